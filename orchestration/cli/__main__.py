@@ -1,0 +1,3 @@
+from cogspan.orchestration.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Dagster resources: the study, the warehouse and the compute that assets share."""

@@ -1,0 +1,1 @@
+"""Brain age, cognitive age, reserve and ageing classes for cohort studies."""

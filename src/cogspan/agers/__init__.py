@@ -1,0 +1,1 @@
+"""Positive-Agers and Cognitive Decliners (Fili et al., Mohammadiarvejeh et al.)."""

@@ -1,0 +1,1 @@
+"""Brain and cognitive age models: training, scoring, correction and accuracy."""

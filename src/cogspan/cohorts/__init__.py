@@ -1,0 +1,1 @@
+"""From a cohort's files to its visits and feature tables."""

@@ -1,0 +1,1 @@
+"""Regressors that predict age from a matrix."""

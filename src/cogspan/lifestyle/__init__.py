@@ -1,0 +1,1 @@
+"""Lifestyle indices and latent class growth analysis (Anatürk et al.)."""

@@ -1,0 +1,1 @@
+"""Linear mixed models with a random intercept and slope per person."""

@@ -1,0 +1,1 @@
+"""File formats: from a file on disk to a frame of its columns."""

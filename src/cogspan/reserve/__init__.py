@@ -1,0 +1,1 @@
+"""The residual reserve index, its clinical proxies and their moderation tests (Gavett et al.)."""

@@ -1,0 +1,1 @@
+"""Permutation correlations, replication and regressions (Boyle et al., Anatürk et al.)."""

@@ -1,0 +1,1 @@
+"""The results folder: immutable objects, cached work, snapshots and the warehouse file."""

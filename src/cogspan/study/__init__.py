@@ -1,0 +1,1 @@
+"""The study file: its settings, and how it is loaded and checked."""

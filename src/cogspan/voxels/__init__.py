@@ -1,0 +1,1 @@
+"""Grey-matter maps: reading, checking, and voxel-wise models (Boyle et al.)."""
