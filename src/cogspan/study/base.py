@@ -85,6 +85,10 @@ class FittedAnalysisSettings(AnalysisSettings):
     fit_on: list[str] | None = Field(None, min_length=1)
     """Fit on these cohorts together, and apply the fit to the others."""
 
+    def needs_to_apply(self) -> Needs:
+        """What a cohort must have for a fit from elsewhere to be applied to it."""
+        return self.needs()
+
     @model_validator(mode="after")
     def _one_way_to_join(self) -> Self:
         if self.pool and self.fit_on:
