@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
 
 Point = dict[str, Any]
 Loss = Callable[[Point], float | Iterator[float]]
+
+_FEWEST_RIVALS = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def minimise(
 
     The search ends after `trials` attempts in all, or after `patience` attempts past the initial ones with no gain.
     A `loss` that is a generator yields running estimates, such as the mean over the folds so far, and ends with the
-    final one. It is abandoned once an estimate is worse than the median of finished attempts at that step.
+    final one. It is abandoned once an estimate after the first is worse than finished attempts' median at that step.
     A loss of NaN counts as the worst there can be.
     """
     import optuna
@@ -66,7 +69,6 @@ def minimise(
     study = optuna.create_study(
         direction="minimize",
         sampler=optuna.samplers.TPESampler(n_startup_trials=initial, seed=seed, multivariate=True),
-        pruner=optuna.pruners.MedianPruner(n_warmup_steps=1),
     )
     distributions = {
         name: IntDistribution(int(values.low), int(values.high), log=values.is_log)
@@ -78,10 +80,11 @@ def minimise(
         study.enqueue_trial({name: min(max(value, space[name].low), space[name].high) for name, value in start.items()})
 
     attempts: list[Attempt] = []
+    finished: list[list[float]] = []
     least, last_gain = math.inf, initial - 1
     for number in range(trials):
         trial = study.ask(distributions)
-        attempts.append(attempt := _attempt(loss, trial))
+        attempts.append(attempt := _attempt(loss, trial, finished))
         if attempt.is_pruned:
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)
         else:
@@ -93,17 +96,24 @@ def minimise(
     return Search(tuple(attempts))
 
 
-def _attempt(loss: Loss, trial: "Trial") -> Attempt:
+def _attempt(loss: Loss, trial: "Trial", finished: list[list[float]]) -> Attempt:
+    """Evaluate a point, and add its running estimates to `finished` if it gets to the end.
+
+    Optuna's pruners judge a trial by its best estimate so far, which suits a learning curve but not a running mean.
+    """
     point = dict(trial.params)
     estimates = loss(dict(point))
     if not isinstance(estimates, Iterator):
         return Attempt(point, _comparable(estimates))
-    estimate = math.inf
+    path: list[float] = []
     for step, estimate in enumerate(map(_comparable, estimates)):
         trial.report(estimate, step)
-        if trial.should_prune():
+        path.append(estimate)
+        rivals = [other[step] for other in finished if len(other) > step + 1]
+        if step and len(rivals) >= _FEWEST_RIVALS and estimate > median(rivals):
             return Attempt(point, estimate, is_pruned=True)
-    return Attempt(point, estimate)
+    finished.append(path)
+    return Attempt(point, path[-1])
 
 
 def _comparable(loss: float) -> float:
