@@ -1,0 +1,113 @@
+"""Grey-matter maps that stay on disk until their voxels are asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from xxhash import xxh3_128_hexdigest
+
+from cogspan.errors import Skipped
+from cogspan.voxels.grid import Grid
+
+Voxels = NDArray[np.intp]
+
+
+def store_map(values: NDArray[np.float32], folder: Path) -> Path:
+    """Write one map, flat on its grid, as a Parquet file of its non-zero voxels, named by its content."""
+    from uuid import uuid4
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    path = folder / f"{xxh3_128_hexdigest(values.tobytes())}.parquet"
+    if not path.exists():
+        voxels = np.flatnonzero(values != 0).astype(np.int32)
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{uuid4().hex}.partial")
+        pq.write_table(
+            pa.table({"voxel": voxels, "value": values[voxels]}),
+            partial,
+            compression="none",
+            use_dictionary=False,
+            write_statistics=False,
+            column_encoding={"voxel": "DELTA_BINARY_PACKED", "value": "PLAIN"},
+        )
+        partial.replace(path)
+    return path
+
+
+def load_map(path: Path, grid: Grid) -> NDArray[np.float32]:
+    import pyarrow.parquet as pq
+
+    stored = pq.ParquetFile(path).read(use_threads=False)
+    values = np.zeros(grid.size, np.float32)
+    values[stored["voxel"].to_numpy()] = stored["value"].to_numpy()
+    return values
+
+
+@dataclass(frozen=True)
+class Maps:
+    """One image set, in the row order of `Sample.visits`."""
+
+    files: tuple[Path | None, ...]
+    """Each row's stored map, or None where the visit has no usable one."""
+    grid: Grid = field(default_factory=Grid)
+
+    @classmethod
+    def absent(cls, rows: int) -> Self:
+        """For a cohort that lacks the image set."""
+        return cls((None,) * rows)
+
+    @classmethod
+    def from_matrix(cls, matrix: ArrayLike, voxels: Voxels, grid: Grid, folder: Path) -> Self:
+        """Store maps that are in memory: a row per map and a column for each of `voxels`."""
+        rows = (grid.volume(voxels, row).ravel(order="F") for row in np.asarray(matrix))
+        return cls(tuple(store_map(row, folder) for row in rows), grid)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return np.array([file is not None for file in self.files], dtype=bool)
+
+    def take(self, positions: ArrayLike) -> Self:
+        """The rows at these positions, or where this mask is true."""
+        chosen = np.arange(len(self))[np.asarray(positions)] if np.size(positions) else []
+        return replace(self, files=tuple(self.files[position] for position in chosen))
+
+    def followed_by(self, others: Sequence["Maps"]) -> Self:
+        grids = {maps.grid for maps in (self, *others) if maps.present.any()}
+        if len(grids) > 1:
+            raise Skipped("the cohorts' maps are on different grids; give their image sets the same `voxel_size`")
+        files = tuple(file for maps in (self, *others) for file in maps.files)
+        return replace(self, files=files, grid=grids.pop() if grids else self.grid)
+
+    def content(self) -> object:
+        """Plain data that identifies the maps, and not their place on disk."""
+        return [self.grid.voxel_size, list(self.grid.origin), [file and file.stem for file in self.files]]
+
+    def each(self) -> Iterator[tuple[int, NDArray[np.float32]]]:
+        """The position and the whole flat map of each row that has one."""
+        for position, file in enumerate(self.files):
+            if file is not None:
+                yield position, load_map(file, self.grid)
+
+    def read(self, voxels: Voxels | None = None) -> NDArray[np.float32]:
+        """A row per visit and a column per voxel (default: the whole grid). A visit without a map is NaN."""
+        matrix = np.empty((len(self), self.grid.size if voxels is None else len(voxels)), np.float32)
+        matrix[~self.present] = np.nan
+        for position, values in self.each():
+            matrix[position] = values if voxels is None else values[voxels]
+        return matrix
+
+    def mask(self, rule: Literal["all", "mean"] = "all", threshold: float = 0.2) -> Voxels:
+        """The voxels above the threshold in all of the maps, or in their mean. One map is in memory at a time."""
+        count = int(self.present.sum())
+        total = np.zeros(self.grid.size)
+        for _, values in self.each():
+            total += values > threshold if rule == "all" else values
+        return np.flatnonzero((total == max(count, 1)) if rule == "all" else (total > threshold * count))
