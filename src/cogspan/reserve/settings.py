@@ -67,16 +67,16 @@ class ReserveSettings(FittedAnalysisSettings):
     """A set of grey-matter maps. A memory signature learned from them, out of fold, joins the brain measures."""
     demographics: list[str] = Field([], max_length=20)
     """Further predictors of memory, taken as free of error. The paper leaves age and education out."""
-    reliabilities: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
+    reliabilities: dict[str, Annotated[float, Field(gt=0, le=1)]] = Field({})
     """The share of a measure's variance that is not error. Default: 0.93 for memory, 0.90 for each brain measure
     and for `signature`."""
-    error_variances: dict[str, Annotated[FiniteFloat, Field(ge=0)]] = {}
+    error_variances: dict[str, Annotated[FiniteFloat, Field(ge=0)]] = Field({})
     """A measure's error variance in its own squared units, as the paper gives them, in place of its reliability."""
     visit: str | None = None
     """The visit to fit on. Default: each person's first with memory and a brain measure. Every visit is scored."""
-    proxies: dict[Name, ProxySettings] = {}
+    proxies: dict[Name, ProxySettings] = Field({})
     """By name: a list of variables, `minimal`, `extended` or `full`, or `{file: PATH}` for the published model."""
-    clinical: dict[str, str] = {}
+    clinical: dict[str, str] = Field({})
     """Your variable for an input of the paper's sets, where the names differ: `{amnart: nart, gds: depression}`.
     `education` and `amnart` are also what proxies are compared with."""
     moca_table: Literal["monsell", "fasnacht"] | MocaTable = "monsell"
@@ -98,17 +98,21 @@ class ReserveSettings(FittedAnalysisSettings):
     def variable_for(self, clinical_input: str) -> str:
         return self.clinical.get(clinical_input, clinical_input)
 
-    def _optional(self) -> tuple[str, ...]:
-        names = [self.variable_for(name) for name in with_sources(tuple(COMPARATORS.values())) if self.proxies]
-        for proxy in self.proxies.values():
-            is_set = isinstance(proxy.inputs, str)
-            names += map(self.variable_for, with_sources(SETS[proxy.inputs])) if is_set else proxy.inputs  # type: ignore[index]
-        return tuple(dict.fromkeys(names))
+    def _listed_inputs(self) -> list[str]:
+        return [name for proxy in self.proxies.values() if isinstance(proxy.inputs, list) for name in proxy.inputs]
+
+    def assumed(self) -> tuple[str, ...]:
+        """Variables that are used where they exist although the study file does not name them."""
+        sets = [SETS[proxy.inputs] for proxy in self.proxies.values() if isinstance(proxy.inputs, str)]
+        names = with_sources(sum(sets, tuple(COMPARATORS.values()))) if self.proxies else ()
+        named = {*self.clinical, *self.clinical.values(), *self._listed_inputs()}
+        return tuple(name for name in names if name not in {*named, self.memory, *self.brain, *self.demographics})
 
     def needs(self) -> Needs:
         required = (self.memory, *self.brain, *self.demographics) if self.memory else ()
-        optional = tuple(name for name in self._optional() if name not in required)
-        return Needs(required, optional, images=(self.signature,) if self.signature else ())
+        optional = dict.fromkeys((*self._listed_inputs(), *self.clinical.values(), *self.assumed()))
+        images = (self.signature,) if self.signature else ()
+        return Needs(required, tuple(name for name in optional if name not in required), images=images)
 
     def needs_to_apply(self) -> Needs:
         needs = self.needs()
@@ -158,16 +162,16 @@ class ModerationSettings(AnalysisSettings):
     """The brain measure, at the same visits. A person's first visit with it is their baseline."""
     moderators: list[str] = Field(min_length=1)
     """Variables taken at baseline, each tested in four models of its own."""
-    covariates: list[str] = []
+    covariates: list[str] = Field([])
     """Variables taken at baseline. Each is crossed with time, baseline brain and brain change."""
     head_size: str | None = None
     """Intracranial volume, which is regressed out of the brain measure. Leave out for a measure already corrected."""
-    centres: dict[str, FiniteFloat] = {}
+    centres: dict[str, FiniteFloat] = Field({})
     """The reference person's value of a covariate or moderator, such as the paper's `{age: 70, education: 12}`.
     Default: the mean. It moves coefficients and trajectories, and no test."""
     atrophy_rates: list[FiniteFloat] | None = Field(None, min_length=1, max_length=10)
     """Brain change for the trajectories, in baseline SDs a year. Default: ½, 1 and 1½ times the sample's rate."""
-    built_from_outcome: list[str] = []
+    built_from_outcome: list[str] = Field([])
     """Moderators that rest on the outcome's baseline value in a way that the study file does not show, such as a
     composite made elsewhere. They are tested on follow-up visits only, like those that cogspan can trace."""
 
