@@ -45,3 +45,12 @@ class Grid:
         flat = np.zeros(self.size, np.float32)
         flat[voxels] = values
         return flat.reshape(self.shape, order="F")
+
+    def millilitres(self, values: NDArray[np.float32]) -> float:
+        """The volume of tissue that a flat map of densities stands for."""
+        return float(values.sum(dtype=np.float64)) * self.voxel_size**3 / 1000
+
+    def sketch(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The voxels of a flat map that lie about 8 mm apart: enough to compare maps by."""
+        gap = max(1, round(8 / self.voxel_size))
+        return values.reshape(self.shape[::-1])[::gap, ::gap, ::gap].ravel()

@@ -15,28 +15,22 @@ from cogspan.voxels.grid import Grid
 Voxels = NDArray[np.intp]
 
 
-def store_map(values: NDArray[np.float32], folder: Path) -> Path:
-    """Write one map, flat on its grid, as a Parquet file of its non-zero voxels, named by its content."""
-    from uuid import uuid4
-
+def map_bytes(values: NDArray[np.float32]) -> bytes:
+    """A Parquet file of a flat map's non-zero voxels. Densities barely compress, so nothing is spent on trying."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    path = folder / f"{xxh3_128_hexdigest(values.tobytes())}.parquet"
-    if not path.exists():
-        voxels = np.flatnonzero(values != 0).astype(np.int32)
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{uuid4().hex}.partial")
-        pq.write_table(
-            pa.table({"voxel": voxels, "value": values[voxels]}),
-            partial,
-            compression="none",
-            use_dictionary=False,
-            write_statistics=False,
-            column_encoding={"voxel": "DELTA_BINARY_PACKED", "value": "PLAIN"},
-        )
-        partial.replace(path)
-    return path
+    voxels, sink = np.flatnonzero(values != 0), pa.BufferOutputStream()
+    pq.write_table(
+        pa.table({"voxel": voxels.astype(np.int32), "value": values[voxels]}),
+        sink,
+        compression="none",
+        use_dictionary=False,
+        write_statistics=False,
+        store_schema=False,
+        column_encoding={"voxel": "DELTA_BINARY_PACKED", "value": "PLAIN"},
+    )
+    return sink.getvalue().to_pybytes()
 
 
 def load_map(path: Path, grid: Grid) -> NDArray[np.float32]:
@@ -64,8 +58,13 @@ class Maps:
     @classmethod
     def from_matrix(cls, matrix: ArrayLike, voxels: Voxels, grid: Grid, folder: Path) -> Self:
         """Store maps that are in memory: a row per map and a column for each of `voxels`."""
-        rows = (grid.volume(voxels, row).ravel(order="F") for row in np.asarray(matrix))
-        return cls(tuple(store_map(row, folder) for row in rows), grid)
+        folder.mkdir(parents=True, exist_ok=True)
+        files = []
+        for row in np.asarray(matrix):
+            content = map_bytes(grid.volume(voxels, row).ravel(order="F"))
+            files.append(folder / f"{xxh3_128_hexdigest(content)}.parquet")
+            files[-1].write_bytes(content)
+        return cls(tuple(files), grid)
 
     def __len__(self) -> int:
         return len(self.files)
