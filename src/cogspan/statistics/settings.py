@@ -40,7 +40,7 @@ class CorrelationSettings(CrossSectionalSettings):
     """The variable that every measure is correlated with, such as a model's name."""
     measures: dict[str, Measure] = Field(min_length=1, max_length=2000)
     """Each measure with its domain and direction, or a plain list of names. A cohort may lack some."""
-    covariates: list[str] = ["age", "sex"]
+    covariates: list[str] = Field(["age", "sex"])
     """What to control for. An age gap is always controlled for the age at which it was measured."""
     block: str | None = None
     """A variable such as site or family. People are then compared, and shuffled, only within its levels."""
@@ -88,9 +88,9 @@ class AssociationSettings(CrossSectionalSettings):
     """The outcomes. With two, each is a covariate in the other's full model, and their coefficients are compared."""
     predictors: list[str] = Field(min_length=1)
     """Numeric or categorical variables, each in a model of its own. A cohort may lack some."""
-    covariates: list[str] = ["sex"]
+    covariates: list[str] = Field(["sex"])
     """What the full model adds to age. List a predictor here too to adjust the other predictors for it."""
-    reference_levels: dict[str, str] = {}
+    reference_levels: dict[str, str] = Field({})
     """For a categorical predictor, the level that the others are compared with. Default: the first in text order."""
 
     @model_validator(mode="after")
