@@ -1,0 +1,152 @@
+"""From visits to a panel of people by waves, for a new fit or for one made elsewhere."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from cogspan.errors import Skipped
+from cogspan.lifestyle.panel import Array, Panel
+from cogspan.lifestyle.settings import LifestyleSettings
+from cogspan.outcome import Outcome
+
+MAX_WAVES = 30
+MIN_PEOPLE_PER_WAVE = 20
+YEARS_PER_UNIT = 10.0
+_REACH = 2.5  # Years beyond the fitted ages at which a curve is still trusted.
+_SAME_AGE = 0.01
+
+
+def _drop(rows: pl.DataFrame, condition: pl.Expr, reason: str, outcome: Outcome) -> pl.DataFrame:
+    outcome.leave_out(rows.filter(condition), f"Not in the growth models: {reason}.")
+    return rows.filter(~condition)
+
+
+def _with_years(rows: pl.DataFrame, clock: str, settings: LifestyleSettings, outcome: Outcome) -> pl.DataFrame:
+    """The waves that have a value and a time, with that time as `years`."""
+    from_time = pl.col("time") + (pl.col("age") - pl.col("time")).mean().over("person")
+    rows = rows.with_columns(years=pl.coalesce("age", from_time) if clock == "age" else pl.col("time"))
+    rows = rows.filter("counts", pl.col("index").is_not_null()).with_columns(pl.col("years").cast(pl.Float64))
+    if settings.time_metric == "own_age":
+        return _drop(rows, pl.col("years").is_null(), f"the visit has no {clock}", outcome)
+    return _drop(rows, pl.col("years").count().over("wave") == 0, f"nobody in its wave has any {clock}", outcome)
+
+
+def _enough_waves(rows: pl.DataFrame, settings: LifestyleSettings, outcome: Outcome) -> pl.DataFrame:
+    least = settings.min_waves_for_classes
+    return _drop(rows, pl.len().over("person") < least, f"the person has fewer than {least} usable waves", outcome)
+
+
+def _summarise(rows: pl.DataFrame) -> pl.DataFrame:
+    summary = {
+        "n": pl.len(),
+        "age": pl.col("years").mean(),
+        "mean": pl.col("index").mean(),
+        "sd": pl.col("index").std(),
+    }
+    return rows.group_by("wave").agg(**summary).sort("age", "wave")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How visits became a panel. It is plain data, so a fit can store it."""
+
+    clock: str
+    """`age`, or `time` where the waves have no ages."""
+    degree: int
+    span: list[float]
+    """The first and last of the years that the curves were fitted on."""
+    years: list[float]
+    centres: list[float]
+    scales: list[float]
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, waves: pl.DataFrame, clock: str, settings: LifestyleSettings) -> Self:
+        distinct = 1 + int((waves["age"].diff() > _SAME_AGE).sum())
+        if distinct < 2:
+            raise Skipped(f"the waves have the same mean {clock}, so there is no curve to fit")
+        years = (rows["years"] if settings.time_metric == "own_age" else waves["age"]).to_numpy()
+        return cls(
+            clock,
+            degree=2 if settings.curve == "quadratic" and distinct > 2 else 1,
+            span=[float(years.min()), float(years.max())],
+            years=waves["age"].to_list(),
+            centres=waves["mean"].to_list() if settings.standardise else [0.0] * waves.height,
+            scales=waves["sd"].to_list() if settings.standardise else [1.0] * waves.height,
+        )
+
+    def times(self, years: Array) -> Array:
+        """Decades since the first wave, as in the paper."""
+        return (years - self.years[0]) / YEARS_PER_UNIT
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    panel: Panel
+    people: pl.Series
+    waves: pl.DataFrame
+    """`wave`, `n`, `age`, `mean` and `sd`, in the panel's order."""
+    layout: Layout
+    matches: list[int]
+    """For each wave, the layout's wave whose scale and residual variance it takes."""
+
+
+def _arrange(
+    rows: pl.DataFrame, waves: pl.DataFrame, layout: Layout, matches: list[int], settings: LifestyleSettings
+) -> Trajectories:
+    people = rows["person"].unique().sort()
+    at = (
+        rows["person"].rank("dense").to_numpy() - 1,
+        rows["wave"].replace_strict(waves["wave"], range(waves.height)).to_numpy(),
+    )
+    values, years = np.full((2, len(people), waves.height), np.nan)
+    values[at], years[at] = rows["index"].to_numpy(), rows["years"].to_numpy()
+    values = (values - np.take(layout.centres, matches)) / np.take(layout.scales, matches)
+    times = layout.times(years if settings.time_metric == "own_age" else waves["age"].to_numpy())
+    return Trajectories(Panel(values, times, layout.degree), people, waves, layout, matches)
+
+
+def _refuse_many(rows: pl.DataFrame) -> None:
+    if (count := rows["wave"].n_unique()) > MAX_WAVES:
+        raise Skipped(f"there are {count} waves and the limit is {MAX_WAVES}; group the visits with `wave`")
+
+
+def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome: Outcome) -> Trajectories:
+    """Leaves out the waves that cannot carry a residual variance of their own."""
+    aged = pl.col("age").count().over("person") > 0
+    clock = "age" if rows.filter(aged, pl.col("index").is_not_null()).height else "time"
+    rows = _with_years(rows, clock, settings, outcome)
+    before = None
+    while rows.height != before:  # Losing a wave can leave a person short, and the reverse.
+        before = rows.height
+        rows = _enough_waves(rows, settings, outcome)
+        is_small = pl.col("years").count().over("wave") < MIN_PEOPLE_PER_WAVE
+        rows = _drop(rows, is_small, f"its wave has fewer than {MIN_PEOPLE_PER_WAVE} people", outcome)
+        rows = _drop(rows, pl.col("index").n_unique().over("wave") == 1, "all of its wave have one value", outcome)
+    _refuse_many(rows)
+    if rows.filter(pl.len().over("person") > 1)["person"].n_unique() < MIN_PEOPLE_PER_WAVE:
+        raise Skipped(
+            f"fewer than {MIN_PEOPLE_PER_WAVE} people have two waves that vary and hold {MIN_PEOPLE_PER_WAVE} people "
+            "each (if visit ids are dates or differ between people, name the waves with `wave`)"
+        )
+    waves = _summarise(rows)
+    return _arrange(rows, waves, Layout.of(rows, waves, clock, settings), list(range(waves.height)), settings)
+
+
+def trajectories_to_classify(
+    rows: pl.DataFrame, layout: Layout, settings: LifestyleSettings, outcome: Outcome
+) -> Trajectories:
+    """Another cohort on the fit's scale: each wave is matched to the fitted wave nearest in age."""
+    rows = _with_years(rows, layout.clock, settings, outcome)
+    years = pl.col("years") if settings.time_metric == "own_age" else pl.col("years").mean().over("wave")
+    is_outside = ~years.is_between(layout.span[0] - _REACH, layout.span[1] + _REACH)
+    rows = _drop(rows, is_outside, f"its {layout.clock} is outside the range of the fitted curves", outcome)
+    waves = _summarise(rows)
+    rows = _enough_waves(rows, settings, outcome)
+    if rows.is_empty():
+        raise Skipped(f"nobody has enough waves within the fitted range of {layout.clock}")
+    _refuse_many(rows)
+    waves = waves.filter(pl.col("wave").is_in(rows["wave"].implode()))
+    matches = np.abs(waves["age"].to_numpy()[:, None] - layout.years).argmin(axis=1)
+    return _arrange(rows, waves, layout, matches.tolist(), settings)
