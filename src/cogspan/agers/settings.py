@@ -62,6 +62,10 @@ class GivenEquation(Settings):
     terms: dict[str, GivenTerm]
     """An entry for each of `tests`."""
 
+    @property
+    def is_complete(self) -> bool:
+        return all(term.means and term.sds for term in self.terms.values())
+
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
         if self.lower_bound >= self.upper_bound:

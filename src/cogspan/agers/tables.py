@@ -253,7 +253,7 @@ AGER_SLOPE_LINES = Table(
         Column("n", "integer", "People with a slope and an age."),
         Column("mean_slope", "real", "Their mean slope.", _PER_YEAR),
         Column("start_age", "real", "The class's youngest first-visit age, in completed years.", "years"),
-        Column("start_score", "real", "Its expected first-visit score at that age.", _POINTS),
+        Column("start_score", "real", "Mean first-visit score at that age, or of its youngest ten.", _POINTS),
         Column("intercept", "real", "The slope at that age.", _PER_YEAR),
         Column("gradient", "real", "Change in the slope with age.", "score points per year²"),
         Column("gradient_se", "real", "Its standard error.", "score points per year²"),
