@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cogspan.lifestyle.panel import Array, Panel, powers
+from cogspan.lifestyle.panel import Array, Panel, powers, smallest_steps
 
 _BLOCK = 2**16  # Posteriors held at once, so that they stay in the processor's cache.
 _RUNAWAY = 1e-6  # A residual variance below this share of its wave's variance has collapsed.
@@ -61,7 +61,6 @@ class Problems:
         if len(datasets) == 1:  # Counts repeat: thousands of people can have a hundred distinct rows.
             distinct, repeats = np.unique(features[0], axis=0, return_counts=True)
             features, weights = distinct[None], repeats.astype(float)
-        gaps = np.diff(np.sort(datasets, axis=1), axis=1)
         flat = design.reshape(-1, terms)
         return cls(
             features=np.ascontiguousarray(features.transpose(0, 2, 1)),
@@ -70,7 +69,7 @@ class Problems:
             counts=seen.sum(axis=0).astype(float),
             squares=(filled**2).sum(axis=1),
             totals=np.nanvar(datasets, axis=1),
-            steps=np.where(gaps > 1e-9, gaps, np.inf).min(axis=1),
+            steps=smallest_steps(datasets),
             whitening=np.linalg.inv(np.linalg.cholesky(flat.T @ flat / len(seen))),
         )
 

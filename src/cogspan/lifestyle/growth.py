@@ -74,7 +74,7 @@ class _Search:
     def run(
         self, classes: int, starts: Starts, seed: int, known: Mixture | None
     ) -> tuple[Array, Array, NDArray[np.bool_]]:
-        """Each start's parameters, its log-likelihood if it finished admissibly (or −∞), and whether it was rejected."""
+        """Each start's parameters, its log-likelihood (−∞ unless it finished well), and whether it was rejected."""
         parameters = self.random_starts(classes, starts.random if classes > 1 else 2, np.random.default_rng(seed))
         if known is not None:
             parameters = np.vstack([self.pack(known), parameters])
@@ -119,5 +119,5 @@ def fit_growth(
 def refit_likelihoods(
     panel: Panel, datasets: Array, like: Mixture, seed: int, starts: Starts = BOOTSTRAP_STARTS
 ) -> Array:
-    """The best log-likelihood of each simulated data set with as many classes as `like`, or −∞ if none is admissible."""
+    """The best log-likelihood of each simulated data set with as many classes as `like`, or −∞ for none."""
     return _Search(panel, datasets).run(like.classes, starts, seed, like)[1].max(axis=1)

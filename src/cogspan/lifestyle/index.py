@@ -20,8 +20,11 @@ def _numeric(visits: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _healthy(visits: pl.DataFrame, name: str, condition: str) -> pl.Series:
-    answers = evaluate(visits, condition)
-    if answers.dtype == pl.String or not answers.cast(pl.Float64).drop_nulls().is_in([0.0, 1.0]).all():
+    try:
+        answers = evaluate(visits, condition)
+    except ValueError as error:
+        raise Skipped(f"the behaviour '{name}': {error}") from None
+    if answers.dtype in (pl.String, pl.Date) or not answers.cast(pl.Float64).drop_nulls().is_in([0.0, 1.0]).all():
         raise Skipped(f"the behaviour '{name}' is not a condition; write a comparison, such as `units <= 7`")
     return answers.cast(pl.Float64)
 
@@ -35,7 +38,7 @@ def _wave_labels(visits: pl.DataFrame, wave: str | None) -> pl.Expr:
 
 
 def wave_rows(visits: pl.DataFrame, settings: LifestyleSettings, outcome: Outcome) -> pl.DataFrame:
-    """Every visit with its `wave`, `index`, each `healthy.NAME` and `amount.NAME`, and whether it `counts` as a wave."""
+    """Every visit's `wave`, `index`, `healthy.NAME` and `amount.NAME`, and whether it `counts` as a wave."""
     behaviours, amounts = settings.all_behaviours, settings.all_amounts
     items = {f"healthy.{name}": _healthy(visits, name, condition) for name, condition in behaviours.items()}
     rows = visits.select(*VISIT_KEY, "person", "time", "age", wave=_wave_labels(visits, settings.wave)).with_columns(

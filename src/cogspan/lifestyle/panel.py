@@ -15,6 +15,12 @@ def powers(times: Array, degree: int) -> Array:
     return times[..., None] ** np.arange(degree + 1)
 
 
+def smallest_steps(values: Array) -> Array:
+    """The least difference between two values of each wave, from … × people × waves."""
+    gaps = np.diff(np.sort(values, axis=-2), axis=-2)
+    return np.where(gaps > 1e-9 * np.nanstd(values), gaps, np.inf).min(axis=-2)
+
+
 @dataclass(frozen=True)
 class Panel:
     values: Array

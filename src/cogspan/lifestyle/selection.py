@@ -12,7 +12,7 @@ from cogspan.lifestyle.bootstrap import bootstrap_ratio_test, one_class_test
 from cogspan.lifestyle.growth import PAPER_STARTS, GrowthFit, Starts, fit_growth
 from cogspan.lifestyle.panel import Array, Mixture, Panel, entropy, powers, sandwich
 from cogspan.lifestyle.random_effects import RandomEffectsFit, fit_random_effects
-from cogspan.lifestyle.random_intercept import likelihood_with_random_intercept
+from cogspan.lifestyle.relaxed import relaxed_fit
 from cogspan.lifestyle.vlmr import VlmrTest, vlmr_test
 from cogspan.seeds import seed_for
 
@@ -49,8 +49,8 @@ class Solution:
     vlmr: VlmrTest | None = None
     p_blrt: float | None = None
     p_one_class: float | None = None
-    rival_criteria: dict[str, float] = field(default_factory=dict)
-    """The criteria of one class fewer with a random intercept, from three classes upwards."""
+    relaxed_gains: dict[str, float] = field(default_factory=dict)
+    """How far each criterion falls from one class fewer, when both models are relaxed. From three classes upwards."""
     faults: list[str] = field(default_factory=list)
     """The rules that it fails."""
     is_chosen: bool = False
@@ -92,6 +92,9 @@ def _mixtures(
     derivatives = {count: fit.mixture.derivatives(panel) for count, fit in fits.items() if isinstance(fit, GrowthFit)}
     derivatives = {count: pair for count, pair in derivatives.items() if _is_positive_definite(pair[1])}
 
+    def relaxed(mixture: Mixture) -> dict[str, float]:
+        return information_criteria(*relaxed_fit(panel, mixture), people)
+
     solutions = []
     for count in counts:
         fit, smaller = fits[count], fits.get(count - 1)
@@ -116,8 +119,8 @@ def _mixtures(
             if count in derivatives and count - 1 in derivatives:
                 solution.vlmr = vlmr_test(solution.likelihood_ratio, derivatives[count], derivatives[count - 1])
             if count > 2:
-                rival = likelihood_with_random_intercept(panel, smaller.mixture)
-                solution.rival_criteria = information_criteria(rival, smaller.mixture.parameters + 1, people)
+                before, after = relaxed(smaller.mixture), relaxed(fit.mixture)
+                solution.relaxed_gains = {name: before[name] - after[name] for name in before}
     return solutions
 
 
@@ -143,9 +146,11 @@ def _faults(panel: Panel, solution: Solution, one_class: Solution, rules: Rules)
     if (excess := solution.criteria[rules.criterion] - one_class.criteria[rules.criterion]) >= 0:
         rival = "one class with random effects" if isinstance(one_class.fit, RandomEffectsFit) else "one class"
         faults.append(f"{rival} has a lower {_CRITERIA[rules.criterion]}, by {excess:.1f}")
-    elif (excess := solution.criteria[rules.criterion] - solution.rival_criteria.get(rules.criterion, np.inf)) >= 0:
-        rival = f"{solution.classes - 1} classes with a random intercept"
-        faults.append(f"{rival} have a lower {_CRITERIA[rules.criterion]}, by {excess:.1f}")
+    if (gain := solution.relaxed_gains.get(rules.criterion, np.inf)) <= 0:
+        faults.append(
+            f"given a random intercept and a spread per class, {solution.classes - 1} classes have a lower "
+            f"{_CRITERIA[rules.criterion]}, by {-gain:.1f}"
+        )
     if isinstance(solution.fit, GrowthFit) and _restates_the_values(panel, solution.fit.mixture):
         faults.append("it has a class for each value of the score, which only restates the score")
     return faults
