@@ -1,4 +1,4 @@
-"""The elastic net of Boyle et al. (2021): cross-validated over mix and penalty, with the folds' coefficients averaged."""
+"""The elastic net of Boyle et al. (2021): cross-validated over mix and penalty, and averaged over folds."""
 
 from dataclasses import dataclass
 from typing import Self

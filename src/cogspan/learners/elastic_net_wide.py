@@ -164,14 +164,16 @@ class Dual:
     def solve(self, l1: float, l2: float, slack: float) -> Solving:
         fold = self.fold
         residual, correlations = self.trail.guess(l1)
-        is_measured = False
+        last_distance = np.inf
         for _ in range(_MOST_STEPS):
             self._follow(correlations, l1)
             fitted = (self._times_gram(residual) / fold.size - l1 * self.signed_sum) / l2
             downhill = fold.y - fitted * fold.weights - residual
             # By Cauchy-Schwarz, this bounds how far any column is from its optimality condition.
             distance = np.linalg.norm(downhill) / np.sqrt(fold.size)
-            if is_measured and distance <= slack:
+            is_stalled = last_distance / 2 < distance < self._rounding(residual, l2)
+            # A guess is never accepted unmeasured, or its rounding would grow along the path.
+            if is_stalled or (distance <= slack and last_distance < np.inf):
                 self.trail.extend(l1, residual, correlations)
                 active = np.flatnonzero(self.signs != 0)
                 coefficients = (correlations[active] - l1 * self.signs[active].astype(correlations.dtype)) / l2
@@ -181,8 +183,13 @@ class Dual:
             length = self._step_length(correlations, reached, l1, (downhill @ step) * l2 / fold.size)
             residual = residual + length * step
             correlations = reached if length == 1 else correlations + length * (reached - correlations)
-            is_measured = True
+            last_distance = distance
         raise NotConverged
+
+    def _rounding(self, residual: Floats, l2: float) -> float:
+        """The distance that the Gram matrix's precision can no longer tell from zero."""
+        condition = float(self.gram.trace()) / (self.fold.size * l2)
+        return 10 * float(np.finfo(self.gram.dtype).eps * condition * np.linalg.norm(residual)) / self.fold.size
 
     def _follow(self, correlations: Floats, l1: float) -> None:
         """Bring the Gram matrix and the signed sum of columns into line with the columns that are active."""

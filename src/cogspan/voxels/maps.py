@@ -14,23 +14,31 @@ from cogspan.voxels.grid import Grid
 
 Voxels = NDArray[np.intp]
 
+_TILT = b"source_tilt"
 
-def map_bytes(values: NDArray[np.float32]) -> bytes:
+
+def map_bytes(values: NDArray[np.float32], tilt: str | None = None) -> bytes:
     """A Parquet file of a flat map's non-zero voxels. Densities barely compress, so nothing is spent on trying."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     voxels, sink = np.flatnonzero(values != 0), pa.BufferOutputStream()
     pq.write_table(
-        pa.table({"voxel": voxels.astype(np.int32), "value": values[voxels]}),
+        pa.table({"voxel": voxels.astype(np.int32), "value": values[voxels]}, metadata={_TILT: tilt or ""}),
         sink,
         compression="none",
         use_dictionary=False,
         write_statistics=False,
-        store_schema=False,
         column_encoding={"voxel": "DELTA_BINARY_PACKED", "value": "PLAIN"},
     )
     return sink.getvalue().to_pybytes()
+
+
+def source_tilt(path: Path) -> bytes:
+    """The affine of a stored map's source image if its axes were tilted, and otherwise nothing."""
+    import pyarrow.parquet as pq
+
+    return pq.read_metadata(path).metadata[_TILT]
 
 
 def load_map(path: Path, grid: Grid) -> NDArray[np.float32]:

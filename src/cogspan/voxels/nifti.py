@@ -1,9 +1,11 @@
 """NIfTI files to arrays, within limits, and with a reason for each file that cannot be used."""
 
+import gzip
 import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,8 @@ MOST_BYTES_PER_VOLUME = 2**30
 """Decompressed, and no less than four bytes a voxel. A 0.5 mm map of the whole head takes a quarter of it."""
 MOST_VOLUMES = 200_000
 
+_MOST_PADDING = 2**20
+_DAMAGED = "the file is truncated or damaged"
 _SCANNER_SPACE = 1
 _MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 
@@ -38,7 +42,7 @@ def _readable() -> Iterator[None]:
     except (ImageFileError, HeaderDataError) as error:
         raise UnusableImage("the file is not a NIfTI image, or its header is damaged") from error
     except (OSError, EOFError, ValueError, OverflowError, zlib.error, deflate.DeflateError) as error:
-        raise UnusableImage("the file is truncated or damaged") from error
+        raise UnusableImage(_DAMAGED) from error
 
 
 class Image:
@@ -97,17 +101,36 @@ class Image:
         """One volume as the file holds it, and the slope and intercept that give its true values."""
         proxy = self._image.dataobj
         with _readable():
+            values = self._inflated_at_once()
+            if values is None and self._fault:
+                raise UnusableImage(self._fault)
             if self.volumes > 1:
                 return np.asarray(proxy[(..., *np.unravel_index(volume, proxy.shape[3:], order="F"))]), 1.0, 0.0
-            values = self._inflated_at_once()
             values = np.asarray(proxy.get_unscaled()) if values is None else values
             return values.reshape(self.shape, order="F"), float(proxy.slope), float(proxy.inter)
 
+    @property
+    def _declared_size(self) -> int:
+        proxy = self._image.dataobj
+        return proxy.offset + math.prod(self.shape) * self.volumes * proxy.dtype.itemsize
+
+    @cached_property
+    def _fault(self) -> str | None:
+        """nibabel stops at the last voxel, so it never reaches the checksum that ends a compressed file."""
+        path = self._image.file_map["image"].filename
+        if not path.lower().endswith(".gz"):
+            return None
+        try:
+            with gzip.open(path) as stream:
+                stream.seek(self._declared_size + _MOST_PADDING)
+                return "the file decompresses to more than its header declares" if stream.read(1) else None
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            return _DAMAGED
+
     def _inflated_at_once(self) -> NDArray[Any] | None:
         """libdeflate is several times as fast as zlib, for a file whose trailer declares the size that it should."""
-        proxy = self._image.dataobj
-        size = proxy.offset + math.prod(self.shape) * proxy.dtype.itemsize
-        if not self._path.name.endswith(".nii.gz") or self._path.stat().st_size > 2 * size + 1024:
+        proxy, size = self._image.dataobj, self._declared_size
+        if self.volumes > 1 or not self._path.name.endswith(".nii.gz") or self._path.stat().st_size > 2 * size + 1024:
             return None
         packed = self._path.read_bytes()
         if int.from_bytes(packed[-4:], "little") != size:

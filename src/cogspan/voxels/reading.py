@@ -1,28 +1,20 @@
 """One image to one map on the common grid, or the reason why it is no grey-matter map in MNI space."""
 
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cogspan.outcome import Outcome
-from cogspan.state import State
 from cogspan.voxels.grid import LOWER_CORNER, UPPER_CORNER, Grid
 from cogspan.voxels.maps import map_bytes
 from cogspan.voxels.nifti import Image, UnusableImage
 from cogspan.voxels.resampling import is_oblique, resample, true_values
+from cogspan.voxels.settings import Recipe
 
-MAP_FILE = "map.parquet"
 _MOST_OUTSIDE = 0.05
 _LARGEST_VALUE = 60_000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    voxel_size: float = 2.0
-    smoothing: float = 0.0
-    scale: float = 1.0
 
 
 def read_map(image: Image, recipe: Recipe, volume: int = 0) -> NDArray[np.float32]:
@@ -40,20 +32,14 @@ def read_map(image: Image, recipe: Recipe, volume: int = 0) -> NDArray[np.float3
     return values
 
 
-def read_image(image: Image, volume: int, recipe: Recipe) -> Outcome:
-    """One unit of work: the stored map, and the little that the cohort's checks need to know about it."""
-    values = read_map(image, recipe, volume)
-    return Outcome(files={MAP_FILE: map_bytes(values)}, fitted=summarise(values, Grid(recipe.voxel_size), image))
-
-
-def summarise(values: NDArray[np.float32], grid: Grid, image: Image) -> State:
-    return {
-        "volume": grid.millilitres(values),
-        "peak": float(values.max()),
-        "sketch": grid.sketch(values).astype(np.float16),
-        "source_grid": [*image.shape, *(np.round(image.affine[:3], 1) + 0.0).ravel().tolist()],
-        "is_oblique": is_oblique(image.affine),
-    }
+def read_image(source: Path | Image, volume: int | None, recipe: Recipe) -> Outcome:
+    """One unit of work. The volumes of a 4D file share one `Image`."""
+    image = Image(source) if isinstance(source, Path) else source
+    if image.volumes > 1 and volume is None:
+        raise UnusableImage("the file holds several volumes; a 4D file needs an `ids` list")
+    values = read_map(image, recipe, volume or 0)
+    tilt = str(np.round(image.affine[:3], 2).ravel().tolist()) if is_oblique(image.affine) else None
+    return Outcome(voxel_values=map_bytes(values, tilt))
 
 
 def _check_content(stored: NDArray[Any], slope: float, inter: float, affine: NDArray[np.float64]) -> None:

@@ -8,7 +8,18 @@ from cogspan.study.base import Settings, StudyPath
 from cogspan.voxels.sources import check_pattern
 
 
-class ImageSettings(Settings):
+class Recipe(Settings):
+    """How an image becomes a map on the common grid."""
+
+    voxel_size: float = Field(2.0, ge=1, le=12)
+    """The side of a voxel of the common grid, in mm. Cohorts that share a model must agree on it."""
+    smoothing: float = Field(0.0, ge=0, le=20)
+    """Gaussian smoothing before resampling, as full width at half maximum in mm."""
+    scale: float = Field(1.0, gt=0)
+    """The stored value that stands for a voxel full of grey matter: 255 for maps saved as 0–255."""
+
+
+class ImageSettings(Recipe):
     """A set of grey-matter maps in MNI space. A plain text stands for `path`."""
 
     path: str
@@ -19,12 +30,8 @@ class ImageSettings(Settings):
     a comma or tab, and the visit."""
     id_pattern: str | None = None
     """What the lines of `ids` look like when they hold more than ids: `{participant}_struc_GM*`."""
-    voxel_size: float = Field(2.0, ge=1, le=12)
-    """The side of a voxel of the common grid, in mm. Cohorts that share a model must agree on it."""
-    smoothing: float = Field(0.0, ge=0, le=20)
-    """Gaussian smoothing before resampling, as full width at half maximum in mm."""
-    scale: float = Field(1.0, gt=0)
-    """The stored value that stands for a voxel full of grey matter: 255 for maps saved as 0–255."""
+    visit: str | None = None
+    """The visit of every map, where people have several visits but only one was scanned."""
 
     @model_validator(mode="before")
     @classmethod
@@ -44,9 +51,15 @@ class ImageSettings(Settings):
             )
         if self.ids is not None and any(mark in self.path for mark in "{*"):
             raise ValueError("`ids` lists the volumes of one 4D file; give that file's plain path, or remove `ids`")
+        if self.visit is not None and "{visit}" in self.path + (self.id_pattern or ""):
+            raise ValueError("`visit` and {visit} both say when a map was taken; keep one of them")
         if self.id_pattern is not None and (self.ids is None or "{participant}" not in self.id_pattern):
             raise ValueError("`id_pattern` reads the lines of `ids`; give `ids`, and put {participant} in the pattern")
         return self
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**{name: getattr(self, name) for name in Recipe.model_fields})
 
 
 class PublishedWeights(Settings):

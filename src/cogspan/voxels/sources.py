@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,17 +12,8 @@ if TYPE_CHECKING:
 
 _PLACEHOLDERS = ("{participant}", "{visit}")
 _MARKS = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
+_LONGEST_ID = 80
 _PARTNERS = {".hdr": ".img", ".img": ".hdr", ".hdr.gz": ".img.gz", ".img.gz": ".hdr.gz"}
-
-
-@dataclass(frozen=True)
-class Source:
-    """One map: a file, or a volume of a 4D file, and the ids as its name or the id list spells them."""
-
-    path: Path
-    participant: str
-    visit: str | None = None
-    volume: int | None = None
 
 
 def check_pattern(pattern: str) -> str:
@@ -31,19 +22,29 @@ def check_pattern(pattern: str) -> str:
             raise ValueError(f"{mark} is not a placeholder; use {{participant}} and {{visit}}")
     if re.search(r"[}*][{]|[}][*]", pattern):
         raise ValueError("nothing marks where the id ends or starts; put the text that does between the placeholders")
+    if pattern.count("*") > 8:
+        raise ValueError("the pattern has over 8 wildcards; spell more of it out")
     return pattern
 
 
-def pattern_regex(pattern: str) -> re.Pattern[str]:
-    """A placeholder takes the shortest text that fits, and the same text wherever it occurs again."""
+@lru_cache(maxsize=512)
+def _regex(pattern: str, id_length: int) -> re.Pattern[str]:
+    """A placeholder that occurs again stands for the same text."""
     parts, seen = [], set()
+    forms = {"{participant}": f"[^/]{{{id_length}}}", "{visit}": "[^/]+?", "*": "[^/]*", "**/": "(?:[^/]+/)*"}
     for part in _MARKS.split(pattern):
         if part in _PLACEHOLDERS:
-            parts.append(f"(?P={part[1:-1]})" if part in seen else f"(?P<{part[1:-1]}>[^/]+?)")
+            parts.append(f"(?P={part[1:-1]})" if part in seen else f"(?P<{part[1:-1]}>{forms[part]})")
             seen.add(part)
         else:
-            parts.append({"*": "[^/]*", "**/": "(?:[^/]+/)*"}.get(part) or re.escape(part))
+            parts.append(forms.get(part) or re.escape(part))
     return re.compile("".join(parts))
+
+
+def readings(pattern: str, name: str) -> list[tuple[str, str | None]]:
+    """Every participant and visit that a name could stand for: in `OAS1_0001_MR1`, either `_` could end the id."""
+    matches = (_regex(pattern, length).fullmatch(name) for length in range(1, min(len(name), _LONGEST_ID) + 1))
+    return [(match["participant"], match.groupdict().get("visit")) for match in matches if match]
 
 
 def matching_names(pattern: str, folder: Path) -> list[str]:
