@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cogspan.ages.calibration import age_range, age_terms
 from cogspan.design import Design
 from cogspan.learners.base import Matrix
 from cogspan.state import State
@@ -21,6 +22,17 @@ MIN_LEVEL = 5
 _SCALE_PRIOR = 30
 """People's worth of belief that a site's spread is the common one."""
 _BLOCK = 4096
+
+
+def confound_design(visits: pl.DataFrame, names: Sequence[str], harmonise: bool) -> Design:
+    """The confounds as columns, without their rare levels."""
+    visits = visits.with_columns(SITE_KEY)
+    names = [*(name for name in names if name != "site"), SITE] if harmonise else names
+    common = visits.select(
+        pl.when(pl.len().over(name) >= MIN_LEVEL).then(name) if visits.schema[name] == pl.String else name
+        for name in names
+    )
+    return Design.of(common, names)
 
 
 def regress(design: NDArray[np.float64], X: Matrix, ridge: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -38,9 +50,24 @@ def regress(design: NDArray[np.float64], X: Matrix, ridge: NDArray[np.float64]) 
     return coefficients
 
 
-def age_terms(age: NDArray[np.float64], centre: float) -> NDArray[np.float64]:
-    """An intercept, age and age squared, in decades from a centre."""
-    return np.vander((age - centre) / 10, 3, increasing=True)
+@dataclass(frozen=True)
+class Norms:
+    """Each feature's mean at each age."""
+
+    age_range: Sequence[float]
+    coefficients: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, X: Matrix, age: NDArray[np.float64]) -> Self:
+        span = age_range(age)
+        return cls(span, regress(age_terms(age, span), X, np.full(3, 1e-9)))
+
+    def offset(self, X: Matrix, age: NDArray[np.float64]) -> NDArray[np.float64]:
+        """How far these people lie from the norms for their ages, as a winsorised mean per feature."""
+        deviations = X - age_terms(age, self.age_range) @ self.coefficients
+        deviations[:, np.isnan(deviations).all(axis=0)] = 0
+        quantile = np.nanquantile if np.isnan(deviations).any() else np.quantile
+        return np.nanmean(deviations.clip(*quantile(deviations, [0.05, 0.95], axis=0)), axis=0)
 
 
 @dataclass(frozen=True)
@@ -64,17 +91,12 @@ class Confounds:
         cls, X: Matrix, visits: pl.DataFrame, names: Sequence[str], *, harmonise: bool = False, with_age: bool = True
     ) -> Self:
         visits = visits.with_columns(SITE_KEY)
-        names = [*(name for name in names if name != "site"), SITE] if harmonise else names
-        common = visits.select(
-            pl.when(pl.len().over(name) >= MIN_LEVEL).then(name) if visits.schema[name] == pl.String else name
-            for name in names
-        )
-        design = Design.of(common, names)
+        design = confound_design(visits, names, harmonise)
         columns = design.matrix(visits)
         centre = np.nansum(columns, axis=0) / np.maximum((~np.isnan(columns)).sum(axis=0), 1)
         columns = np.nan_to_num(columns - centre)
         age = visits["age"].to_numpy() if with_age else np.zeros(len(X))
-        kept = age_terms(age, age.mean())
+        kept = age_terms(age, age_range(age))
         # The slight ridge gives age whatever a confound cannot be told apart from.
         ridge = np.r_[np.full(3, 1e-9), 1e-6 * (columns**2).sum(axis=0) + 1e-9]
         full = np.hstack([kept, columns])

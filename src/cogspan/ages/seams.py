@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cogspan.learners.base import Matrix
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.state import State
@@ -37,13 +38,16 @@ class Inputs(Protocol):
     """What members learn from. It holds what all members share, and nothing about one person."""
 
     def admit(self, sample: Sample, outcome: Outcome) -> Sample:
-        """A cohort as the model will read it. Records checks, and raises `Skipped` if it is unlike the training data."""
+        """A cohort as the model will read it. Records checks, and raises `Skipped` if the model does not fit it."""
 
     def fit(self, training: Sample, seed: int) -> State:
         """One member, from its training people alone, as plain data. Runs on one thread, beside other members."""
 
     def predict(self, members: Sequence[State], sample: Sample, use: Membership) -> NDArray[np.float64]:
         """Each member's predicted age for each row. Only the cells where `use` is true are read."""
+
+    def matrices(self, train: Sample, test: Sample) -> tuple[Matrix, Matrix]:
+        """A learner's inputs for one fold of the null, prepared from the training rows and without their ages."""
 
     def describe(self, members: Sequence[State], training: Sample | None) -> Outcome:
         """Tables, checks and files about the trained model. A stored model comes without its training people."""

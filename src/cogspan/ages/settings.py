@@ -31,7 +31,7 @@ class ModelSettings(MethodSettings):
 
     kind: Literal["brain", "cognitive"]
     """Whether the gap is a brain age gap or a cognitive age gap."""
-    features: list[str] = []
+    features: list[str] = Field([])
     """The feature sets to learn from."""
     images: str | None = None
     """The image set to learn from, in place of `features`."""
@@ -41,11 +41,12 @@ class ModelSettings(MethodSettings):
     """`auto` blends the others inside the training folds."""
     train_on: list[str] | None = Field(None, min_length=1)
     """The cohorts whose reference visits train it, pooled. Default: all that have any, less `adapt_to`."""
-    adapt_to: list[str] = []
+    adapt_to: list[str] = Field([])
     """New cohorts whose reference visits calibrate it, site by site, and never train it. Each needs 20 people."""
-    age: str = "age"
-    """The variable that holds age at this measurement."""
-    adjust: list[str] | dict[str, list[str]] = []
+    age: str | None = None
+    """The variable that holds age at this measurement. Default: `age`, but for a brain model `age_at_scan` where a
+    visit has one."""
+    adjust: list[str] | dict[str, list[str]] = Field([])
     """Confounds to regress out of the features inside each fold: one list, or a list per feature set."""
     harmonise: bool = False
     """Give the features of every training site the same location and scale, inside each fold."""
@@ -101,7 +102,7 @@ class ModelSettings(MethodSettings):
 
     @model_validator(mode="after")
     def _age_stays_hidden(self) -> Self:
-        if {self.age, "age"} & {*self.confounds, self.column}:
+        if {*self.age_variables, "age"} & {*self.confounds, self.column}:
             raise ValueError("age is what the model predicts, so it cannot be an input; remove it")
         if isinstance(self.adjust, dict) and (unknown := sorted(set(self.adjust) - set(self.features))):
             raise ValueError(f"`adjust` names '{unknown[0]}', which is not in `features`; use the model's feature sets")
@@ -127,6 +128,11 @@ class ModelSettings(MethodSettings):
         return bool(self.column or self.voxels.weights)
 
     @property
+    def age_variables(self) -> tuple[str, ...]:
+        """The first of these that a visit has is its age."""
+        return (self.age,) if self.age else ("age_at_scan", "age") if self.kind == "brain" else ("age",)
+
+    @property
     def confounds(self) -> list[str]:
         lists = self.adjust.values() if isinstance(self.adjust, dict) else [self.adjust]
         return sorted({name for names in lists for name in names})
@@ -135,10 +141,14 @@ class ModelSettings(MethodSettings):
         return sorted(set(self.adjust.get(feature_set, []) if isinstance(self.adjust, dict) else self.adjust))
 
     def needs(self) -> Needs:
+        *preferred, age = self.age_variables
         # A cohort that names no site is one new site.
-        variables = [self.age, *(name for name in self.confounds if name != "site"), *filter(None, [self.column])]
+        confounds = [name for name in self.confounds if name != "site"]
         return Needs(
-            variables=tuple(variables), features=tuple(self.features), images=(self.images,) if self.images else ()
+            variables=(age, *confounds, *filter(None, [self.column])),
+            optional=(),
+            features=tuple(self.features),
+            images=(self.images,) if self.images else (),
         )
 
     def yields(self) -> tuple[str, ...]:

@@ -12,10 +12,12 @@ from cogspan.sample import BASE_COLUMNS, Sample
 
 def at_measurement(sample: Sample, settings: ModelSettings) -> Sample:
     """The sample with the model's own age variable as `age`, and `time` on the same clock."""
-    if settings.age == "age":
+    names = [name for name in settings.age_variables if name in sample.visits]
+    if names == ["age"]:
         return sample
-    age = pl.col(settings.age)
-    return replace(sample, visits=sample.visits.with_columns(age=age, time=age - age.min().over("person")))
+    age = pl.coalesce(names)
+    time = pl.coalesce(pl.col("time") + age - pl.col("age"), age - age.min().over("person"))
+    return replace(sample, visits=sample.visits.with_columns(age=age, time=time))
 
 
 def features_present(sample: Sample) -> NDArray[np.int64]:
@@ -77,6 +79,9 @@ def training_sample(sample: Sample, settings: ModelSettings) -> Sample:
     return Sample(
         # A late row can renumber visits and move their times.
         training.visits.select(*columns).with_columns(visit_id=pl.lit("1"), time=pl.lit(0.0)),
-        {name: training.features[name].select(kept) for name, kept in observed_features(training).items()},
+        {
+            name: training.features[name].select(kept).cast(pl.Float32)
+            for name, kept in observed_features(training).items()
+        },
         training.maps,
     )

@@ -1,0 +1,57 @@
+"""An age that was predicted outside cogspan, as a model of one member that learns nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogspan.ages.seams import Membership
+from cogspan.ages.settings import ModelSettings
+from cogspan.errors import Skipped
+from cogspan.learners.base import Matrix
+from cogspan.outcome import Outcome
+from cogspan.sample import Sample
+from cogspan.state import State
+
+_PLAUSIBLE_RATIO = 3
+
+
+@dataclass(frozen=True)
+class ElsewhereInputs:
+    """The `Inputs` of a model with `column`, or with a published weight map."""
+
+    settings: ModelSettings
+
+    def admit(self, sample: Sample, outcome: Outcome) -> Sample:
+        if (column := self.settings.column) is None:
+            return sample
+        if not sample.visits.schema[column].is_numeric():
+            raise Skipped(f"`{column}` holds text; map a column of predicted ages in years")
+        predicted, age = sample.visits.select(column, "age").median().row(0)
+        if predicted is not None and age and not 1 / _PLAUSIBLE_RATIO < predicted / age < _PLAUSIBLE_RATIO:
+            raise Skipped(f"`{column}` is far from the ages; it must hold a predicted age in years, and not a gap")
+        return sample
+
+    def fit(self, training: Sample, seed: int) -> State:
+        return {}
+
+    def predict(self, members: Sequence[State], sample: Sample, use: Membership) -> NDArray[np.float64]:
+        if self.settings.column:
+            return sample.visits.select(self.settings.column).to_numpy()
+        from cogspan.voxels.published import published_ages
+
+        assert self.settings.images and self.settings.voxels.weights
+        return published_ages(sample.maps[self.settings.images], self.settings.voxels.weights)[:, None]
+
+    def matrices(self, train: Sample, test: Sample) -> tuple[Matrix, Matrix]:
+        raise Skipped("an age that was predicted elsewhere has no learner to retrain")
+
+    def describe(self, members: Sequence[State], training: Sample | None) -> Outcome:
+        return Outcome()
+
+    def portable(self, member: State, training: Sample) -> State:
+        return member
+
+    def to_state(self) -> State:
+        return {}

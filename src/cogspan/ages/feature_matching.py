@@ -1,0 +1,111 @@
+"""Whether a cohort's features are the model's: the same columns, in the same units."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from cogspan.ages.settings import ModelSettings
+from cogspan.ages.training_rows import observed_features
+from cogspan.cohorts import scales
+from cogspan.errors import Skipped
+from cogspan.outcome import Outcome
+from cogspan.sample import Sample
+from cogspan.state import State
+from cogspan.tables.core import DATA_ISSUES
+
+Columns = dict[str, list[str]]
+"""Feature names by feature set."""
+
+_MIN_VALUES = 10
+_PROFILED_ROWS = 5_000
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+
+
+def _spread_out(frame: pl.DataFrame) -> pl.DataFrame:
+    """Enough rows to tell a unit by."""
+    return frame.gather_every(-(-frame.height // _PROFILED_ROWS) or 1)
+
+
+def _cohorts(sample: Sample) -> dict[str, pl.Series]:
+    return {cohort: sample.visits["cohort"] == cohort for cohort in sample.cohorts}
+
+
+def common_features(training: Sample) -> Columns:
+    """The features that every training cohort has. One that is missing by cohort would stand for that cohort's ages."""
+    cohorts = _cohorts(training).values()
+    columns = {
+        name: [
+            column.name
+            for column in frame
+            if column.count() >= _MIN_VALUES and all((column.is_not_null() & rows).any() for rows in cohorts)
+        ]
+        for name, frame in training.features.items()
+    }
+    for name, kept in columns.items():
+        if not kept:
+            raise Skipped(
+                f"no feature of `{name}` has values in every training cohort; give its columns the same names in "
+                "each, or choose the cohorts with `train_on`"
+            )
+    return columns
+
+
+def profile_of(training: Sample, columns: Columns, settings: ModelSettings) -> State:
+    """The units of the features and confounds. Raises `Skipped` if the training cohorts disagree on them."""
+    frames = _profiled(training, columns, settings)
+    (first, first_rows), *others = _cohorts(training).items()
+    for cohort, rows in others:
+        for frame in frames.values():
+            expected = scales.profile(_spread_out(frame.filter(first_rows)))
+            if found := scales.mismatches(expected, _spread_out(frame.filter(rows))):
+                raise Skipped(f"in {cohort} against {first}, {scales.describe(found)}; convert them to one unit")
+    return {name: scales.profile(_spread_out(frame)) for name, frame in frames.items()}
+
+
+def _profiled(sample: Sample, columns: Columns, settings: ModelSettings) -> dict[str, pl.DataFrame]:
+    frames = {name: sample.features[name][names] for name, names in columns.items()}
+    # No feature set can have this name.
+    return frames | {"(variables)": sample.visits[["age", *settings.confounds]]}
+
+
+def check_training_features(training: Sample, columns: Columns, outcome: Outcome) -> None:
+    dropped = [name for key, frame in training.features.items() for name in sorted({*frame.columns} - {*columns[key]})]
+    reason = f"not in the model: a training cohort lacks it, or fewer than {_MIN_VALUES} training people have it"
+    outcome.add(DATA_ISSUES, [{"variable": name, "reason": reason} for name in dropped])
+    detail = f"{_some(dropped)}: {reason}." if dropped else "Every feature is in the model."
+    outcome.check("training_features", not dropped, detail)
+
+
+def match_features(
+    sample: Sample, columns: Columns, profile: State, settings: ModelSettings, outcome: Outcome
+) -> Sample:
+    """The sample with exactly the model's columns, null where the cohort lacks one.
+
+    A study that imports a model may call its feature sets something else. They are then matched in order.
+    """
+    own = list(columns) if set(columns) == set(settings.features) else settings.features
+    observed = observed_features(sample)
+    features, absent = {}, []
+    for (name, names), own_name in zip(columns.items(), own, strict=True):
+        lacking = sorted({*names} - {*observed[own_name]})
+        blanks = (pl.repeat(None, sample.visits.height, dtype=pl.Float64, eager=True).alias(c) for c in lacking)
+        features[name] = pl.DataFrame([*sample.features[own_name][observed[own_name]], *blanks])[names]
+        absent += lacking
+    total = sum(map(len, columns.values()))
+    if absent:
+        lack = f"the cohort lacks {len(absent)} of the model's {total} features ({_some(absent)})"
+        if (total - len(absent)) / total < settings.min_matched:
+            raise Skipped(f"{lack}; map them under these names, train on the shared ones, or lower `min_matched`")
+        reason = "a feature of the model that the cohort lacks: scored as missing"
+        outcome.add(DATA_ISSUES, [{"variable": name, "reason": reason} for name in absent])
+        detail = f"They were scored as missing, which can shift every gap, as {lack}."
+    outcome.check("features_match", not absent, detail if absent else f"The cohort has all {total} features.")
+
+    matched = replace(sample, features=features)
+    for name, frame in _profiled(matched, columns, settings).items():
+        if found := scales.mismatches(profile[name], _spread_out(frame)):
+            raise Skipped(f"against the training data, {scales.describe(found)}; convert to the model's units")
+    return matched

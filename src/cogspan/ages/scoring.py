@@ -1,0 +1,183 @@
+"""Scoring one cohort with a trained age model."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cogspan.ages import checks
+from cogspan.ages.adaptation import Adaptation, AdaptedSite, adapt
+from cogspan.ages.calibration import MIN_PEOPLE, Calibration, Vector
+from cogspan.ages.change import rates_of_ageing, reliability
+from cogspan.ages.contributions import explain
+from cogspan.ages.feature_inputs import FeatureInputs
+from cogspan.ages.metrics import add_metrics
+from cogspan.ages.model import AgeModel, Assignment
+from cogspan.ages.settings import COMPANIONS, ModelSettings
+from cogspan.ages.tables import AGE_GAPS, AGE_RATES, AGE_RELIABILITY, MODEL_ADAPTATIONS
+from cogspan.ages.trainees import digest_of_all, person_digests, row_digests
+from cogspan.ages.training_rows import at_measurement, features_present, reasons_unusable
+from cogspan.compute import SERIAL, Compute
+from cogspan.errors import Skipped
+from cogspan.outcome import Origin, Outcome
+from cogspan.sample import Sample
+from cogspan.state import State
+from cogspan.tables.schema import VISIT_KEY
+
+Rows = NDArray[np.intp]
+
+
+def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compute = SERIAL) -> Outcome:
+    """Gaps, accuracy, change and contributions for one cohort. Nobody's score rests on their own age or inputs."""
+    model, outcome = AgeModel.from_state(fitted, settings), Outcome()
+    settings = model.settings
+    whole = model.inputs.admit(at_measurement(sample, settings), outcome)
+    width = len(model.inputs.names) if isinstance(model.inputs, FeatureInputs) else 0
+    usable = _usable(whole, settings, width, outcome)
+    if model.trainees is None and model.draws:
+        _refuse_own_training_people(model, usable)
+
+    assignment = model.assign(usable)
+    predicted = model.predict(usable, assignment.use, compute)
+    is_adapted = usable.cohorts[0] in settings.adapt_to
+    if is_adapted:
+        sites = adapt(model, usable, assignment.use, predicted, compute)
+        parts = [part for site in sites for part in site.parts]
+        predicted = _adapted(model, usable, assignment, sites, predicted, compute, outcome)
+        calibrated = [
+            (rows, part.calibration, site.overall.calibration)
+            for site in sites
+            for rows, part in site.parts
+            if part.calibration and site.overall.calibration
+        ]
+    else:
+        parts = [(np.arange(len(predicted)), Adaptation(model.inputs))]
+        calibrated = [
+            (np.flatnonzero(assignment.calibration == position), calibration, model.calibrations[-1])
+            for position, calibration in enumerate(model.calibrations)
+        ]
+
+    age = usable.visits["age"].to_numpy()
+    gaps = usable.visits.select(*VISIT_KEY, "person", "time", "age", "sex", "site", "is_reference").with_columns(
+        model_id=pl.lit(model.model_id),
+        kind=pl.lit(settings.kind),
+        predicted_age=predicted,
+        gap=predicted - age,
+        is_out_of_fold=assignment.is_out_of_fold,
+        is_adapted=pl.lit(is_adapted),
+        features_present=features_present(usable) / width if width else pl.lit(None, pl.Float64),
+    )
+    gaps = gaps.hstack(_calibrated(age, predicted, calibrated, model))
+    outcome.add(AGE_GAPS, gaps.select(name for name in AGE_GAPS.schema if name in gaps))
+    add_metrics(gaps, assignment.use, is_adapted, outcome)
+    checks.check_age_range(gaps, outcome)
+    checks.check_confound_levels(model, usable.visits, is_adapted, outcome)
+    if settings.contributions != 0 and not settings.column:
+        explain(model, usable, assignment.use, parts, predicted, compute, outcome)
+
+    rates = rates_of_ageing(gaps, settings.rescan_window)
+    ids = gaps.select("person", "cohort", "participant_id").unique()
+    outcome.add(AGE_RATES, ids.join(rates, on="person").drop("person").sort("participant_id"))
+    outcome.add(AGE_RELIABILITY, reliability(gaps, settings.rescan_window))
+    outcome.variables = _variables(whole.visits, gaps, rates, settings.name)
+    outcome.origins = _origins(model)
+    return outcome
+
+
+def _usable(sample: Sample, settings: ModelSettings, width: int, outcome: Outcome) -> Sample:
+    reasons = reasons_unusable(sample, settings, width)
+    if reasons.null_count() == 0:
+        raise Skipped(f"no visit can be scored, most often because {min(reasons.mode(), default='there are none')}")
+    for reason in reasons.drop_nulls().unique().sort():
+        outcome.leave_out(sample.visits.filter(reasons == reason), f"no score: {reason}")
+    return sample.take(reasons.is_null())
+
+
+def _refuse_own_training_people(model: AgeModel, sample: Sample) -> None:
+    """A bundle knows a training cohort's folds only while its people keep their names."""
+    for people in (sample.first_visits(), sample.where(pl.col("is_reference")).first_visits()):
+        rows = digest_of_all(row_digests(people, model.inputs, model.settings))
+        ids = digest_of_all(person_digests(people.visits["person"]))
+        for name, known in model.cohorts.items():
+            if known["rows"] == rows and (known["people"] != ids or sample.cohorts != [name]):
+                raise Skipped(
+                    f"these people trained the imported model, as cohort '{name}'; give the cohort that name and "
+                    "its original ids, or use a pin, so that they are scored out of fold"
+                )
+
+
+def _adapted(
+    model: AgeModel,
+    sample: Sample,
+    assignment: Assignment,
+    sites: list[AdaptedSite],
+    unadapted: Vector,
+    compute: Compute,
+    outcome: Outcome,
+) -> Vector:
+    predicted = unadapted.copy()
+    for rows, part in (part for site in sites for part in site.parts):
+        if part.inputs is not model.inputs:
+            predicted[rows] = model.predict(sample.take(rows), assignment.use[rows], compute, part.inputs)
+        predicted[rows] = part.intercept + part.slope * predicted[rows]
+    age = sample.visits["age"].to_numpy()
+    outcome.add(
+        MODEL_ADAPTATIONS,
+        [
+            {
+                "site": site.site,
+                "n": len(site.calibrators),
+                "intercept": site.overall.intercept,
+                "slope": site.overall.slope,
+                "mae_before": np.abs(unadapted - age)[site.calibrators].mean(),
+                "mae_after": np.abs(predicted - age)[site.calibrators].mean(),
+            }
+            for site in sites
+        ],
+    )
+    return predicted
+
+
+def _calibrated(
+    age: Vector, predicted: Vector, groups: list[tuple[Rows, Calibration, Calibration]], model: AgeModel
+) -> pl.DataFrame:
+    """A group is some rows, the calibration fitted without them, and the one whose ages they are checked against."""
+    settings = model.settings
+    if groups:
+        frames = [
+            pl.DataFrame(
+                {"_row": rows, **calibration.scores(age[rows], predicted[rows], settings.correction)}
+            ).with_columns(is_in_age_range=overall.covers(age[rows]))
+            for rows, calibration, overall in groups
+        ]
+        return pl.concat(frames).sort("_row").drop("_row").fill_nan(None)
+    # A published weight map comes with its own slope, which is its correction.
+    if settings.column and settings.correction != "none":
+        raise Skipped(
+            f"correcting the gap needs {MIN_PEOPLE} reference people of differing ages; give a cohort a `reference` "
+            "rule, or set `correction: none`"
+        )
+    unknown = dict.fromkeys(("predicted_age_low", "predicted_age_high", "z", "percentile"), pl.lit(None, pl.Float64))
+    return pl.DataFrame({"gap_corrected": predicted - age}).with_columns(
+        is_in_age_range=pl.lit(None, pl.Boolean), **unknown
+    )
+
+
+def _variables(visits: pl.DataFrame, gaps: pl.DataFrame, rates: pl.DataFrame, name: str) -> pl.DataFrame:
+    """A rate describes the person, so it holds at their unscored visits too."""
+    joined = visits.select(*VISIT_KEY, "person").join(
+        gaps.drop("person"), on=VISIT_KEY, how="left", maintain_order="left"
+    )
+    return joined.join(rates, on="person", how="left", maintain_order="left").select(
+        *VISIT_KEY,
+        pl.col("gap_corrected").alias(name),
+        *(pl.col(companion).alias(f"{name}.{companion}") for companion in COMPANIONS),
+    )
+
+
+def _origins(model: AgeModel) -> dict[str, Origin]:
+    settings = model.settings
+    sources = (*settings.features, *filter(None, [settings.images, settings.column]))
+    origin = Origin(built_from=sources, trained_on=tuple(model.cohorts) if model.draws else ())
+    return dict.fromkeys(settings.yields(), origin) | {
+        f"{settings.name}.age": Origin(built_from=settings.age_variables)
+    }
