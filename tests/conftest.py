@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,16 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the real cohorts are not beside the checkout")
     return SHARED
+
+
+@pytest.fixture
+def page():
+    """A page in a real browser."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        yield browser.new_page(viewport={"width": 1500, "height": 950})
+        browser.close()

@@ -1,13 +1,20 @@
 """Builders that tests of every subject share."""
 
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
 import polars as pl
 
+from cogspan.compute import SERIAL
 from cogspan.sample import VISIT_ORDER, Sample
+from cogspan.store.query import open_warehouse
 
 
 def sample_of(visits, features=None, origins=None, cohort="synthetic"):
     """A Sample from columns of equal length. The base columns that are not given get plain defaults."""
-    visits = pl.DataFrame(visits)
+    visits = pl.DataFrame(visits, strict=False)
     defaults = {
         "cohort": pl.lit(cohort),
         "participant_id": pl.format("p{}", pl.int_range(pl.len())),
@@ -28,3 +35,38 @@ def sample_of(visits, features=None, origins=None, cohort="synthetic"):
     sets = {name: frame.select(sorted(frame.columns)) for name, frame in sets.items()}
     order = visits.select(pl.arg_sort_by(VISIT_ORDER, nulls_last=True)).to_series()
     return Sample(visits, sets, origins=origins or {}).take(order)
+
+
+@dataclass
+class Published:
+    """A results folder, and what the run that filled it did."""
+
+    results: Path
+    journal: object = None
+
+    def query(self, sql, as_of=None):
+        with open_warehouse(self.results, as_of) as warehouse:
+            return warehouse.sql(sql).pl()
+
+    @property
+    def statuses(self):
+        """The status of each (cohort, name)."""
+        rows = self.query("SELECT cohort, name, status FROM analysis_status").rows()
+        return {(cohort, name): status for cohort, name, status in rows}
+
+    def assert_all_done(self):
+        assert self.query("FROM analysis_status WHERE status <> 'done'").rows() == [], self.journal
+
+
+def run_study(folder, results, compute=SERIAL):
+    """Run a study through the pipeline's stages, without Dagster around them."""
+    from cogspan.pipeline.refresh import refresh
+    from cogspan.study.load import load_study
+
+    return Published(Path(results), refresh(load_study(folder), Path(results), compute))
+
+
+def cogspan(*arguments, **options):
+    """Run the real command."""
+    command = [sys.executable, "-m", "cogspan.orchestration.cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=900, **options)

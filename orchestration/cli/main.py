@@ -1,5 +1,6 @@
 """The `cogspan` command: finds the subcommands, and turns a user's error into a message."""
 
+import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -25,6 +26,9 @@ for module in iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # cogspan runs one piece of work per core, so libraries that start threads of their own would oversubscribe.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
     try:
         app(prog_name="cogspan")
     except InputError as error:

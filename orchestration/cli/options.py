@@ -10,6 +10,9 @@ StudyFolder = Annotated[Path, typer.Argument(metavar="[STUDY]", help="The folder
 ResultsFolder = Annotated[
     Path | None, typer.Option("--results", metavar="DIR", help="Where results are kept. Default: STUDY/results.")
 ]
+AsOf = Annotated[
+    str | None, typer.Option(metavar="SNAPSHOT", help="An earlier snapshot: its number, or a date or time in UTC.")
+]
 
 # Markup is off so that users' text stays text.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -1,9 +1,14 @@
 """Where independent pieces of work run: in this thread, on local cores, or on a Dask cluster."""
 
+import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -11,6 +16,19 @@ Result = TypeVar("Result")
 
 Progress = Callable[[str, int, int], None]
 """Called with a label, the pieces finished and the pieces in all."""
+
+
+def occasional_progress(say: Callable[[str], object], seconds: float = 15) -> Progress:
+    """Progress for a log, which has no use for every step."""
+    last = time.monotonic()
+
+    def progress(label: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > seconds:
+            last = time.monotonic()
+            say(f"{label}: {done:,} of {total:,}")
+
+    return progress
 
 
 class Checkpoints(Protocol):
@@ -24,10 +42,14 @@ class Checkpoints(Protocol):
 
 def _on_one_thread(function: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
     """Run a piece in another process, whose numerical libraries would each take every core."""
-    from threadpoolctl import threadpool_limits
+    _limit_threads(len(sys.modules))
+    return function(shared, item)
 
-    with threadpool_limits(1):
-        return function(shared, item)
+
+@cache
+def _limit_threads(modules_loaded: int) -> None:
+    """Finding the libraries takes milliseconds, so it is repeated only after an import."""
+    threadpool_limits(1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +104,6 @@ class Compute:
             yield from (function(shared, item) for item in items)
         else:
             from joblib import Parallel, delayed
-            from threadpoolctl import threadpool_limits
 
             parallel = Parallel(self.workers, backend="loky" if holds_gil else "threading", return_as="generator")
             with threadpool_limits(1):

@@ -35,6 +35,10 @@ class InputError(Exception):
     def __str__(self) -> str:
         return "\n".join(problem.describe() for problem in self.problems)
 
+    def without_examples(self) -> str:
+        """The message as it may be logged and stored."""
+        return " ".join(problem.describe(with_example=False) for problem in self.problems)
+
 
 class Skipped(Exception):
     """The data cannot support this model or analysis. The message is the reason, and names no participant."""

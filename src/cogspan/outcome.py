@@ -32,6 +32,8 @@ class Outcome:
     fitted: State | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     """Files to publish beside the warehouse, such as a weight map. They hold nothing about one person."""
+    voxel_values: bytes | None = None
+    """One map as a Parquet file. It lives as long as a row of the `images` table names it in `stored_file`."""
 
     def add(self, table: Table, rows: pl.DataFrame | list[dict[str, object]]) -> None:
         """Append rows to a table."""

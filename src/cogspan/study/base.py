@@ -1,10 +1,20 @@
 """What the settings of every cohort, model and analysis have in common."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 Effort = Literal["quick", "standard", "paper"]
@@ -28,10 +38,14 @@ def _beside_study_file(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+def _as_written(path: Path, info: SerializationInfo) -> str:
+    return Path(os.path.relpath(path, info.context["folder"])).as_posix() if info.context else str(path)
+
+
 Name = Annotated[str, AfterValidator(_plain_name)]
 """Names become folders and columns, so they hold no dot and no slash."""
 
-StudyPath = Annotated[Path, AfterValidator(_beside_study_file)]
+StudyPath = Annotated[Path, AfterValidator(_beside_study_file), PlainSerializer(_as_written, when_used="json")]
 """A file that the study file names. Its content, not its place, enters the fingerprint of the work."""
 
 
@@ -43,6 +57,16 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _note_valid_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        """Pydantic's error for an unknown key does not say which keys would have been valid."""
+        if isinstance(given, dict) and info.context:
+            valid = {field.alias or name for name, field in cls.model_fields.items()}
+            for key in given.keys() - valid:
+                info.context.setdefault("valid_keys", {}).setdefault(key, set()).update(valid)
+        return given
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -52,6 +76,7 @@ class Needs:
     optional: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     images: tuple[str, ...] = ()
+    optional_images: tuple[str, ...] = ()
 
 
 class MethodSettings(Settings):
@@ -68,6 +93,10 @@ class MethodSettings(Settings):
 
     def needs(self) -> Needs:
         raise NotImplementedError
+
+    def assumed(self) -> tuple[str, ...]:
+        """The optional needs that the study file does not spell out, and that no cohort has to have."""
+        return ()
 
     def yields(self) -> tuple[str, ...]:
         """The variables that later tiers may name: `name`, and `name.anything`."""

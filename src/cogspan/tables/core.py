@@ -25,10 +25,27 @@ FEATURES = Table(
     is_open=True,
 )
 
+FEATURE_SUMMARIES = Table(
+    "feature_summaries",
+    "How complete each feature is, and on what scale, over the visits that have its set.",
+    (
+        COHORT,
+        Column("feature_set", "text", "The set's name. Its values are in the view `features_NAME`."),
+        Column("feature", "text", "The feature."),
+        Column("n", "integer", "Visits with a value."),
+        Column("missing", "integer", "Visits without one."),
+        Column("mean", "real", "The mean, in the feature's own unit."),
+        Column("sd", "real", "The standard deviation."),
+    ),
+    key=("cohort", "feature_set", "feature"),
+)
+
+VARIABLES = Table("variables", "The scores of one model or analysis.", VISIT_COLUMNS, key=VISIT_KEY, is_open=True)
+
 VISIT_SCORES = Table(
     "visit_scores",
-    "One row per visit and one column per score, named as the study file names it.",
-    VISIT_COLUMNS,
+    "One row per visit, then one column per score, named as the study file names it.",
+    tuple(column for column in VISITS.columns if column.name in (*VISIT_KEY, "time", "age", "sex")),
     key=VISIT_KEY,
     is_open=True,
 )
@@ -81,4 +98,18 @@ INPUT_FILES = Table(
     key=("cohort", "file"),
 )
 
-TABLES = (VISITS, VISIT_SCORES, DATA_ISSUES, CHECKS, ANALYSIS_STATUS, INPUT_FILES)
+SNAPSHOT = Table(
+    "snapshot",
+    "One row: the publish that this warehouse holds.",
+    (
+        Column("number", "integer", "Its number in `cogspan history`."),
+        Column("created_at", "text", "When it was made, in UTC."),
+        Column("format", "integer", "The version of the stored format."),
+        Column("seed", "integer", "The study's seed."),
+        Column("is_redacted", "boolean", "Whether a later withdrawal removed rows from it."),
+        Column("settings", "text", "The study file with its defaults filled in, as JSON."),
+        Column("versions", "text", "The versions of cogspan and its libraries, as JSON."),
+    ),
+)
+
+TABLES = (VISITS, VISIT_SCORES, FEATURE_SUMMARIES, DATA_ISSUES, CHECKS, ANALYSIS_STATUS, INPUT_FILES, SNAPSHOT)

@@ -1,0 +1,29 @@
+"""Dagster's own records, kept with the results so that the UI shows runs from the command line too."""
+
+import dagster as dg
+
+from cogspan.store.folder import Results
+
+_SETTINGS = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+# Runs take turns at the results folder's own lock. A queue would count a killed run as running for ever.
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: DefaultRunCoordinator
+compute_logs:
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+"""
+
+
+def open_instance(results: Results) -> dg.DagsterInstance:
+    """Call it while holding the lock."""
+    results.update(results.dagster_home / "dagster.yaml", _SETTINGS)
+    return dg.DagsterInstance.from_config(str(results.dagster_home))

@@ -1,0 +1,10 @@
+"""The one job that the command line, the UI, the sensor and the schedule all launch."""
+
+import dagster as dg
+
+REFRESH = dg.define_asset_job(
+    "refresh",
+    description="Brings the warehouse up to date. Only work whose inputs have changed is computed.",
+    # One process holds the lock for the whole run. Work goes parallel inside the assets.
+    executor_def=dg.in_process_executor,
+)

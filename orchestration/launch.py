@@ -1,0 +1,30 @@
+"""Runs the job in this process, for the command line."""
+
+from collections.abc import Callable
+
+from dagster import DagsterUserCodeExecutionError
+
+from cogspan.assets.partitions import sync_cohorts
+from cogspan.orchestration.build import build_definitions
+from cogspan.orchestration.instance import open_instance
+from cogspan.orchestration.job import REFRESH
+from cogspan.resources.compute import ComputeResource
+from cogspan.resources.pipeline import Observer
+from cogspan.store.folder import Results
+from cogspan.study.load import load_study
+from cogspan.study.settings import Study
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def launch(
+    study: Study, results: Results, compute: ComputeResource, observer: Observer, on_wait: Callable[[str], object]
+) -> None:
+    """Refresh every cohort. Raises whatever stopped the run as a whole."""
+    with results.locked(on_wait), open_instance(results) as instance:
+        study = load_study(study.file)  # It may have been edited during the wait.
+        job = build_definitions(study, results.folder, compute, observer).resolve_job_def(REFRESH.name)
+        try:
+            job.execute_in_process(instance=instance, tags=sync_cohorts(instance, study), run_config=_QUIET)
+        except DagsterUserCodeExecutionError as error:
+            raise error.user_exception from None

@@ -1,0 +1,9 @@
+"""Text as part of an SQL statement, where DuckDB takes no parameter."""
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
