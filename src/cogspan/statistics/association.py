@@ -36,6 +36,8 @@ def run(sample: Sample, settings: AssociationSettings, compute: Compute = SERIAL
     predictors = [name for name in settings.predictors if selection.is_present(visits, name)]
     for score in settings.scores:
         selection.list_unscored(outcome, visits, score, settings.visit)
+    if len(settings.scores) == 2:
+        selection.list_unpaired(outcome, used, settings.scores)
     selection.list_missing(outcome, used, [*predictors, *models.ages.values(), *settings.covariates])
     selection.check_circularity(outcome, sample, settings.scores, predictors)
     is_kept = np.ones(visits.height, dtype=bool)

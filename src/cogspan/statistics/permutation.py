@@ -25,7 +25,7 @@ Singles = NDArray[np.float32]
 
 _PIECE = 2**16
 _PILOT = 2**11
-_PAIRINGS = 4
+_PAIRINGS = 3
 _MOST_DENSE_BLOCKS = 12
 _LIBRARIES = ThreadpoolController()
 

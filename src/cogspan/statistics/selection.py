@@ -58,6 +58,13 @@ def list_unscored(outcome: Outcome, visits: pl.DataFrame, score: str, visit: str
     outcome.leave_out(unscored, reason, score)
 
 
+def list_unpaired(outcome: Outcome, rows: pl.DataFrame, scores: Sequence[str]) -> None:
+    """List the people who have each score, but never at the same visit."""
+    has_each = (pl.col(score).is_not_null().any().over("person") for score in scores)
+    unpaired = rows.filter(*has_each, ~has_all(scores).any().over("person"), pl.col("person").is_first_distinct())
+    outcome.leave_out(unpaired, "no visit has both scores: left out of the models that need both")
+
+
 def list_missing(outcome: Outcome, rows: pl.DataFrame, variables: Iterable[str]) -> None:
     for variable in dict.fromkeys(variables):
         if is_present(rows, variable) and rows[variable].has_nulls():

@@ -80,7 +80,8 @@ def partial_spearman(
         by_pattern.setdefault((is_usable & rows[measure].is_not_null()).to_numpy().tobytes(), []).append(measure)
 
     results: dict[str, Spearman] = {}
-    subsets, tested = [], {}
+    subsets: list[Subset] = []
+    tested: dict[str, PartialCorrelation] = {}
     for pattern, names in by_pattern.items():
         positions = np.flatnonzero(np.frombuffer(pattern, dtype=bool))
         part = rows[list(dict.fromkeys([*needed, *names]))][positions]
