@@ -12,6 +12,14 @@ from cogspan.learners.base import Matrix
 BINS = 32
 """Histogram bins per feature. Training time grows with them, and on noisy measures accuracy does not."""
 
+RANDOMISED = {"subsample": 0.6, "colsample_bynode": 0.3, "min_child_weight": 5}
+"""Each tree sees some of the rows and each split some of the columns, which suits many weak, correlated measures."""
+
+
+def bins_for(rows: int) -> int:
+    """More bins where there are the people to fill them, and where they cost next to nothing."""
+    return int(np.clip(rows // 64, BINS, 256))
+
 
 def quantise(X: Matrix, y: Matrix, bins: int = BINS) -> xgboost.DMatrix:
     """Training rows, binned once for any number of fits. NaN is a missing value."""
