@@ -1,0 +1,64 @@
+"""Which files a table's `path` stands for."""
+
+import glob
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from cogspan.cohorts.ids import id_key, part_of
+from cogspan.readers.settings import TableSettings
+from cogspan.voxels.sources import matching_names, pattern_regex
+
+_PASSING_STARTS = ("~", ".")
+_PASSING_ENDS = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp", ".bak", ".lock", "~", "thumbs.db")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    """As the study file spells it."""
+    participant: str | None = None
+    visit: str | None = None
+    """What the placeholders in the table's path stood for."""
+
+
+def find_files(table: TableSettings, folder: Path, withdrawn: Collection[str] = ()) -> list[File]:
+    """The table's files by name, less those whose path says that they are a withdrawn participant's."""
+    if os.path.isfile(folder / table.path):  # noqa: PTH113 (it never raises)
+        return [File(folder / table.path, table.path)]
+    try:
+        if "{" in table.path:
+            shape = pattern_regex(table.path)
+            matches = (shape.fullmatch(name) for name in matching_names(table.path, folder))
+            files = [File(folder / match[0], match[0], **match.groupdict()) for match in matches if match]
+        else:
+            names = glob.glob(table.path, root_dir=folder, recursive=True)  # noqa: PTH207 (it may be absolute)
+            files = [File(folder / name, name.replace(os.sep, "/")) for name in sorted(set(names))]
+    except ValueError:
+        return []
+    files = [file for file in files if is_delivery(file.path)]
+    if withdrawn and "{participant}" in table.path and table.participant.column is None:
+        owners = pl.lit(pl.Series([file.participant for file in files], dtype=pl.String))
+        keys = pl.select(id_key(pl.coalesce(part_of(owners, table.participant.pattern), owners))).to_series()
+        files = [file for file, key in zip(files, keys, strict=True) if key not in withdrawn]
+    return files
+
+
+def is_delivery(path: Path) -> bool:
+    """False for a folder, a sidecar, and what Excel, an editor or a download leaves beside a file for a while."""
+    name = path.name.lower()
+    is_passing = name.startswith(_PASSING_STARTS) or name.endswith(_PASSING_ENDS)
+    return not is_passing and not name.endswith((".json", ".sas7bcat")) and os.path.isfile(path)  # noqa: PTH113
+
+
+def sidecar_of(path: Path) -> Path | None:
+    """The file that holds a table's value labels: BIDS's JSON, or a SAS catalogue."""
+    beside = {
+        ".tsv": [path.with_suffix(".json")],
+        ".sas7bdat": [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")],
+    }
+    return next(filter(os.path.isfile, beside.get(path.suffix.lower(), [])), None)
