@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from cogspan.compute import Compute, Progress
+from cogspan.compute import Compute, Progress, local_cores
 from cogspan.errors import InputError, Problem
 from cogspan.study.settings import Study
 
@@ -20,9 +20,7 @@ class ComputeResource(dg.ConfigurableResource):
     def connect(self, study: Study, progress: Progress | None) -> Iterator[Compute]:
         address = self.dask or (None if self.workers else study.compute.dask)
         if address is None:
-            from joblib import cpu_count
-
-            yield Compute(self.workers or study.compute.workers or cpu_count(), progress=progress)
+            yield Compute(self.workers or study.compute.workers or local_cores(), progress=progress)
             return
         try:
             from distributed import Client

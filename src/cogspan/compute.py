@@ -18,6 +18,13 @@ Progress = Callable[[str, int, int], None]
 """Called with a label, the pieces finished and the pieces in all."""
 
 
+def local_cores() -> int:
+    """The cores that this process may use, which under SLURM or in a container are fewer than the machine's."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 def occasional_progress(say: Callable[[str], object], seconds: float = 15) -> Progress:
     """Progress for a log, which has no use for every step."""
     last = time.monotonic()

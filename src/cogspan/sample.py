@@ -85,7 +85,10 @@ def pool(samples: Sequence[Sample]) -> Sample:
             )
     features = {}
     for name in samples[0].features:
-        joined = pl.concat([sample.features[name] for sample in samples], how="diagonal_relaxed")
+        spellings: dict[str, str] = {}  # Letter case in a header does not make another feature.
+        frames = [sample.features[name] for sample in samples]
+        frames = [frame.rename({c: spellings.setdefault(c.casefold(), c) for c in frame.columns}) for frame in frames]
+        joined = pl.concat(frames, how="diagonal_relaxed")
         features[name] = joined.select(sorted(joined.columns))
     maps = {name: first.followed_by([s.maps[name] for s in samples[1:]]) for name, first in samples[0].maps.items()}
     order = visits.select(pl.arg_sort_by(VISIT_ORDER, nulls_last=True)).to_series()

@@ -33,5 +33,5 @@ def command(
         console.print("\n".join([*computed_lines(observer.journal.computed), *result_lines(warehouse)]))
         console.print(f"\nWarehouse: {store.warehouse}")
         for error in observer.journal.errors:
-            error_console.print(f"\nError reading or computing {error}")
+            error_console.print(f"\n{error}")
         raise typer.Exit(needs_attention(warehouse))

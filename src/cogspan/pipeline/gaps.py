@@ -40,7 +40,7 @@ def training_cohorts(study: Study) -> dict[str, list[str]]:
     return {name: candidates(model) for name, model in study.models.items()}
 
 
-def _training_rows(run: Run, upstream: Upstream, model: ModelSettings, cohorts: list[str]) -> Gathered:
+def training_rows(run: Run, upstream: Upstream, model: ModelSettings, cohorts: list[str]) -> Gathered:
     pooled = gather_pool(run, upstream, cohorts, model.needs(), need_all=bool(model.train_on))
     return Gathered(training_sample(pooled.sample, model), pooled.rests_on)
 
@@ -52,14 +52,14 @@ def current_training(study: Study, results_folder: Path, name: str) -> Sample:
         pointers, cohorts = load_pointers(results), training_cohorts(study)[name]
         if not all(address(VISITS_STAGE.name, cohort) in pointers for cohort in cohorts):
             raise no_results(results)
-        return _training_rows(Run(study, results), pointers, study.models[name], cohorts).sample
+        return training_rows(Run(study, results), pointers, study.models[name], cohorts).sample
 
 
 def _train(run: Run, upstream: Upstream, name: str, cohorts: list[str]) -> Iterator[Unit]:
     model = run.study.models[name]
 
     def train() -> Unit:
-        rows = _training_rows(run, upstream, model, cohorts)
+        rows = training_rows(run, upstream, model, cohorts)
         inputs = {"training rows": rows.sample, "settings": model.for_training()}
         label = pool_name(rows.sample.cohorts or cohorts)
         return run.compute(Method(_STEPS, "train"), inputs, name, label, rows.rests_on)
@@ -67,7 +67,7 @@ def _train(run: Run, upstream: Upstream, name: str, cohorts: list[str]) -> Itera
     def adopt() -> Unit:
         training = None
         with suppress(Skipped):  # A stored model needs no training rows. They only tell whether it has aged.
-            training = _training_rows(run, upstream, model, cohorts).sample
+            training = training_rows(run, upstream, model, cohorts).sample
         inputs = {"training rows": training, "withdrawals": _withdrawn(run.study), "settings": model}
         return run.compute(Method(_STEPS, "adopt"), inputs, name, pool_name(training.cohorts if training else []))
 
@@ -90,7 +90,7 @@ def _test_against_null(run: Run, upstream: Upstream, name: str, cohorts: list[st
     model = run.study.models[name]
 
     def test() -> Unit:
-        rows = _training_rows(run, upstream, model, cohorts)
+        rows = training_rows(run, upstream, model, cohorts)
         settings = model.for_training().model_copy(update={"permutations": model.permutations})
         inputs = {"training rows": rows.sample, "settings": settings}
         return run.compute(Method(_STEPS, "null"), inputs, name, pool_name(rows.sample.cohorts), rows.rests_on)

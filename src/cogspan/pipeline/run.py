@@ -125,12 +125,12 @@ class Run:
         except Blocked as blocked:
             reason = str(blocked)
         except InputError as error:
-            self.journal.errors.append(f"{name} in {cohort}:\n{error}")
+            self.journal.errors.append(f"Problems with {name} in {cohort}:\n{error}")
             reason = error.without_examples()
         except OSError:
             raise  # A full disk is no fault of this unit, and nothing after it would fare better.
         except Exception as error:
-            self.journal.errors.append(f"{name} in {cohort}:\n{traceback.format_exc()}")
+            self.journal.errors.append(f"A fault in cogspan, met in {name} in {cohort}:\n{traceback.format_exc()}")
             # A library's message can quote a value, so the stored reason gives only the place.
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"

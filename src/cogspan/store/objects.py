@@ -44,5 +44,8 @@ class Objects:
     def rows(self, name: str) -> pl.DataFrame:
         return self.scan(name).collect()
 
+    def height(self, name: str) -> int:
+        return self.scan(name).select(pl.len()).collect().item()
+
     def state(self, name: str) -> State:
         return state_from_bytes(self.path(name).read_bytes())

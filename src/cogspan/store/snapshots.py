@@ -26,6 +26,8 @@ class Snapshot(Contents):
     number: int
     created_at: str
     is_redacted: bool = False
+    withdrawn_visits: int = 0
+    """How many visits later withdrawals have taken out of it."""
     fits: dict[str, dict[str, str]] = {}
     """Fitted models by name and cohort. Only recent snapshots keep them; a pin keeps one for good."""
     working_objects: list[str] = []

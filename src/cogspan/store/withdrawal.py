@@ -14,6 +14,7 @@ from cogspan.store.objects import Objects
 from cogspan.store.pointers import load_pointers, pointer_file, save_pointer
 from cogspan.store.snapshots import load_snapshot, save_snapshot, snapshot_numbers
 from cogspan.study.settings import Study
+from cogspan.tables.core import VISITS
 
 _READINGS = ("visits", "images")
 
@@ -51,13 +52,22 @@ def _redact(study: Study, results: Results) -> None:
     # A cohort that has left the study still stands in old snapshots, and may share its ids with one that has not.
     past = {(name, old["id_space"] or name) for s in snapshots for name, old in s.settings["cohorts"].items()}
     withdrawn |= {(name, key) for name, space in past for key in id_keys(by_space.get(space, []))}
-    without = _redactor(Objects(results), sorted(f"{cohort}/{key}" for cohort, key in withdrawn))
+    objects = Objects(results)
+    without = _redactor(objects, sorted(f"{cohort}/{key}" for cohort, key in withdrawn))
 
     for snapshot in snapshots:
         tables = {table: [without(name) for name in names] for table, names in snapshot.tables.items()}
         features = {table: [without(name) for name in names] for table, names in snapshot.features.items()}
         is_redacted = snapshot.is_redacted or (tables, features) != (snapshot.tables, snapshot.features)
-        update = {"tables": tables, "features": features, "is_redacted": is_redacted}
+        taken = sum(
+            objects.height(name) - objects.height(without(name)) for name in snapshot.tables.get(VISITS.name, ())
+        )
+        update = {
+            "tables": tables,
+            "features": features,
+            "is_redacted": is_redacted,
+            "withdrawn_visits": snapshot.withdrawn_visits + taken,
+        }
         save_snapshot(results, snapshot.without_working_objects().model_copy(update=update))
     for address, pointer in load_pointers(results).items():
         if any(unit.name not in _READINGS for unit in pointer.units):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cogspan.cohorts.settings import AGE_AT_SCAN
 from cogspan.errors import Problem, suggestion
 from cogspan.sample import BASE_COLUMNS
 from cogspan.study.base import POOLED, TIERS, MethodSettings
@@ -64,7 +65,7 @@ def _unknown_names(study: Study, method: MethodSettings, place: Place) -> Iterat
         ("image set", needs.images, {name for cohort in cohorts for name in cohort.images}),
     ):
         for name in dict.fromkeys(names):
-            if name in known or name in method.assumed():
+            if name in known or name in method.assumed() or (name == AGE_AT_SCAN and name in needs.optional):
                 continue
             if what == "variable" and name in producers:
                 cause = f"'{name}' is computed in the {producers[name].tier} tier, which does not come before this one"
