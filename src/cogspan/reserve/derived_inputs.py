@@ -3,19 +3,13 @@
 Each function checks units on its arguments as a whole, raising UnitError, and gives NaN for an impossible value.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cogspan.errors import suggestion
 from cogspan.reserve.clinical import MEASURES, MOCA_TABLES, SOURCES
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 Array = NDArray[np.float64]
 MocaTable = str | Sequence[float | None]
@@ -111,60 +105,5 @@ def amnart_45(correct_of_50: ArrayLike) -> Array:
     return _checked("amnart", correct_of_50)
 
 
-SQL_FUNCTIONS = {
-    "pulse_pressure": "pulse_pressure",
-    "bmi": "bmi",
-    "absi": "absi",
-    "hip_index": "hip_index",
-    "waist_hip_index": "waist_hip_index",
-    "moca_to_mmse": "mmse",
-    "amnart_45": "amnart",
-}
-"""The functions that an expression may call, and the input that each gives."""
-
-
-@contextmanager
-def sql_functions(connection: "DuckDBPyConnection") -> Iterator[None]:
-    """Let queries inside the block call `SQL_FUNCTIONS`. Raises UnitError at its end, so use one block a query.
-
-    DuckDB hands over rows in batches, and whether a unit is wrong must not depend on where they are cut.
-    """
-    import pyarrow as pa
-
-    seen: dict[tuple[str, str], list[Array]] = defaultdict(list)
-    faults: list[UnitError] = []
-
-    def evaluate(name: Any, table_name: Any, table: Any, arguments: Any) -> Any:
-        name = name[0].as_py()
-        sources = arguments.combine_chunks().flatten().to_numpy(zero_copy_only=False).reshape(len(arguments), -1).T
-        for source, values in zip(SOURCES[name], sources, strict=True):
-            seen[name, source].append(values.copy())
-        result = np.full(len(arguments), np.nan)
-        names = table_name.to_numpy()
-        for chosen in np.unique(names):
-            rows = names == chosen
-            try:
-                result[rows] = work_out(name, sources[:, rows], table[int(rows.argmax())].as_py() or chosen)
-            except UnitError as fault:
-                faults.append(fault)
-        return pa.array(result, from_pandas=True)
-
-    types = [connection.sqltype(name) for name in ("VARCHAR", "VARCHAR", "DOUBLE[]", "DOUBLE[]")]
-    connection.create_function(
-        "_work_out", evaluate, types, connection.sqltype("DOUBLE"), type="arrow", null_handling="special"
-    )
-    for function, name in SQL_FUNCTIONS.items():
-        sources = ", ".join(SOURCES[name])
-        values = f"[{', '.join(f'{source}::DOUBLE' for source in SOURCES[name])}]"
-        forms = f"({sources}) AS _work_out('{name}', 'monsell', NULL, {values})"
-        if name == "mmse":
-            forms += f", (moca, t) AS _work_out('mmse', t::VARCHAR, TRY_CAST(t AS DOUBLE[]), {values})"
-        connection.execute(f"CREATE OR REPLACE TEMP MACRO {function}{forms}")
-    try:
-        yield
-    finally:
-        connection.remove_function("_work_out")
-    if faults:
-        raise faults[0]
-    for (_, source), batches in seen.items():
-        check_unit(source, np.concatenate(batches))
+SQL_FUNCTIONS = ("pulse_pressure", "bmi", "absi", "hip_index", "waist_hip_index", "moca_to_mmse", "amnart_45")
+"""The functions that a `derived:` expression may call."""

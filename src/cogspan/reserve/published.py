@@ -4,11 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
 import xgboost
 
-from cogspan.errors import InputError, Problem
+from cogspan.errors import InputError, Problem, Skipped
 from cogspan.learners import boosting
-from cogspan.reserve.clinical import SETS
+from cogspan.reserve.clinical import MEASURES, SETS
+from cogspan.reserve.proxy import Member, Proxy
+from cogspan.reserve.recipe import Recipe
 
 INPUTS_HELP = (
     f"It reads the variables {', '.join(SETS['full'])}. Body indices are worked out from weight_kg, height_m, waist_cm "
@@ -16,6 +20,7 @@ INPUTS_HELP = (
     "Where your names differ, add `clinical: {amnart: YOUR_VARIABLE}` to the entry."
 )
 _LARGEST_FILE = 100 * 2**20
+_HIGHEST_LEVEL = 8
 
 
 def read_booster(path: Path) -> xgboost.Booster:
@@ -44,3 +49,19 @@ def read_booster(path: Path) -> xgboost.Booster:
 def study_entry(relative_path: str) -> dict[str, Any]:
     """The analysis that scores cohorts with the file, as it goes under `analyses:`."""
     return {"kind": "reserve", "proxies": {"full": {"file": relative_path}}}
+
+
+def published_proxy(path: Path, recipe: Recipe, least_inputs: float) -> Proxy:
+    """The model as a proxy, without its `reference`: the authors give no distribution of scores."""
+    levels: dict[str, list[str] | None] = {name: ["female", "male"] if name == "sex" else None for name in SETS["full"]}
+    ranges = {name: list(measure.published or measure.possible) for name, measure in MEASURES.items()}
+    return Proxy(recipe, levels, [Member(read_booster(path))], least_inputs, ranges, np.empty(0))
+
+
+def require_years_of_education(education: pl.Series) -> None:
+    """A level from 1 to 5 is a possible number of years, but not for a whole cohort."""
+    if education.dtype != pl.String and education.count() >= 20 and not (education > _HIGHEST_LEVEL).any():
+        raise Skipped(
+            f"the published model takes education in years, and nobody here has over {_HIGHEST_LEVEL}; "
+            "convert levels to years, or give the variable another name"
+        )

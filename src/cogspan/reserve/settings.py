@@ -87,30 +87,27 @@ class ReserveSettings(FittedAnalysisSettings):
     """The most trials in each tuning of a proxy. Default: by `effort`."""
     patience: int | None = Field(None, ge=1)
     """Tuning stops after this many trials without gain. Default: by `effort`."""
-    tuning_folds: int | None = Field(None, ge=2, le=20)
-    """The cross-validation folds that score a trial. Default: by `effort`."""
+    tuning_folds: int = Field(10, ge=2, le=20)
+    """The cross-validation folds that score a trial."""
 
     @property
     def measured_with_error(self) -> list[str]:
         """Memory, then the brain measures."""
         return [self.memory, *self.brain, *([SIGNATURE] if self.signature else [])] if self.memory else []
 
-    def variable_for(self, clinical_input: str) -> str:
-        return self.clinical.get(clinical_input, clinical_input)
-
-    def _listed_inputs(self) -> list[str]:
+    def listed_inputs(self) -> list[str]:
         return [name for proxy in self.proxies.values() if isinstance(proxy.inputs, list) for name in proxy.inputs]
 
     def assumed(self) -> tuple[str, ...]:
         """Variables that are used where they exist although the study file does not name them."""
         sets = [SETS[proxy.inputs] for proxy in self.proxies.values() if isinstance(proxy.inputs, str)]
         names = with_sources(sum(sets, tuple(COMPARATORS.values()))) if self.proxies else ()
-        named = {*self.clinical, *self.clinical.values(), *self._listed_inputs()}
+        named = {*self.clinical, *self.clinical.values(), *self.listed_inputs()}
         return tuple(name for name in names if name not in {*named, self.memory, *self.brain, *self.demographics})
 
     def needs(self) -> Needs:
         required = (self.memory, *self.brain, *self.demographics) if self.memory else ()
-        optional = dict.fromkeys((*self._listed_inputs(), *self.clinical.values(), *self.assumed()))
+        optional = dict.fromkeys((*self.listed_inputs(), *self.clinical.values(), *self.assumed()))
         images = (self.signature,) if self.signature else ()
         return Needs(required, tuple(name for name in optional if name not in required), images=images)
 

@@ -1,0 +1,116 @@
+"""How well proxies predict the index in people they never saw, and who those people are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cogspan.ages.accuracy import accuracy
+from cogspan.outcome import Outcome
+from cogspan.reserve.derived_inputs import work_out
+from cogspan.reserve.index import latent_correlation
+from cogspan.reserve.normal import Array
+from cogspan.reserve.recipe import Recipe, known
+from cogspan.reserve.settings import COMPARATORS, INDEX, ReserveSettings
+from cogspan.reserve.tables import PROXY_METRICS, RESERVE_CORRELATIONS
+
+MEAN = "mean"
+_FEWEST_PEOPLE = 5
+
+
+def comparators(rows: pl.DataFrame, settings: ReserveSettings) -> dict[str, Array]:
+    """Education and word reading, where they are numbers. A line is fitted through each, so any unit will do."""
+    recipe = Recipe(list(COMPARATORS.values()), True, settings.clinical)
+    numbers = {
+        measure: rows[variable].to_numpy()
+        for measure, variable in recipe.variables.items()
+        if known(rows, [variable]) and rows.schema[variable] != pl.String
+    }
+    if "amnart50" in numbers:
+        converted = work_out("amnart", [numbers["amnart50"]])
+        numbers["amnart"] = np.where(np.isnan(given := numbers.get("amnart", converted)), converted, given)
+    return {name: numbers[measure] for name, measure in COMPARATORS.items() if measure in numbers}
+
+
+def fit_lines(measures: Mapping[str, Array], target: Array) -> dict[str, list[float]]:
+    """Least squares on the rows where `target` is known."""
+    lines = {MEAN: [float(np.nanmean(target)), 0.0]}
+    for name, values in measures.items():
+        rows = np.isfinite(values + target)
+        if rows.sum() >= _FEWEST_PEOPLE and np.ptp(values[rows]) > 0:
+            lines[name] = np.polynomial.polynomial.polyfit(values[rows], target[rows], 1).tolist()
+    return lines
+
+
+def along_lines(lines: Mapping[str, list[float]], measures: Mapping[str, Array], rows: int) -> dict[str, Array]:
+    values = {MEAN: np.zeros(rows), **measures}
+    return {name: intercept + slope * values[name] for name, (intercept, slope) in lines.items() if name in values}
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One entry a person, none of it from a model that saw them. NaN where there is no value."""
+
+    index: Array
+    index_errors: Array
+    measures: dict[str, Array]
+    """Proxy scores and comparators."""
+    predictions: dict[str, Array]
+    """Proxy scores, the comparators' lines and the mean."""
+
+    def report(self, outcome: Outcome, split: str, people: NDArray[np.bool_]) -> None:
+        metrics = [self._metrics(name, people & np.isfinite(self.index + y)) for name, y in self.predictions.items()]
+        outcome.add(PROXY_METRICS, [{"split": split, **row} for row in metrics if row])
+        pairs: list[dict[str, object]] = []
+        for (first, x), (second, y) in combinations({INDEX: self.index, **self.measures}.items(), 2):
+            if (rows := people & np.isfinite(x + y)).sum() >= _FEWEST_PEOPLE:
+                pairs.append({"split": split, "first": first, "second": second, **_correlation(x[rows], y[rows])})
+        outcome.add(RESERVE_CORRELATIONS, pairs)
+
+    def _metrics(self, name: str, rows: NDArray[np.bool_]) -> dict[str, object]:
+        if rows.sum() < _FEWEST_PEOPLE:
+            return {}
+        index = self.index[rows]
+        metrics: dict[str, object] = {
+            "predictor": name,
+            "n": int(rows.sum()),
+            "rmse": accuracy(index, self.predictions[name][rows]).rmse,
+            "baseline_rmse": accuracy(index, self.predictions[MEAN][rows]).rmse,
+        }
+        if name != MEAN and np.ptp(values := self.measures[name][rows]) > 0:
+            metrics |= _correlation(index, values)
+            metrics["r_latent"], metrics["r_latent_se"] = latent_correlation(values, index, self.index_errors[rows])
+        return metrics
+
+
+def _correlation(x: Array, y: Array) -> dict[str, object]:
+    found = accuracy(x, y)
+    return {"n": found.n, "r": found.r, "r_low": found.r_low, "r_high": found.r_high}
+
+
+def check_proxies(outcome: Outcome, split: str, proxies: list[str]) -> None:
+    for row in outcome.tables.get(PROXY_METRICS, pl.DataFrame()).iter_rows(named=True):
+        if row["split"] == split and row["predictor"] in proxies:
+            beats = (row.get("r_low") or 0) > 0 and row["rmse"] < row["baseline_rmse"]
+            outcome.check(
+                f"proxy {row['predictor']} beats the mean",
+                beats,
+                f"In {row['n']} people it never saw, its RMSE is {row['rmse']:.3f} and the mean's "
+                f"{row['baseline_rmse']:.3f}.{'' if beats else ' Its scores say little or nothing about the index.'}",
+            )
+
+
+def descriptives(rows: pl.DataFrame, part: str) -> list[dict[str, object]]:
+    described: list[dict[str, object]] = []
+    for column in rows:
+        values = column.drop_nulls()
+        counts = {"part": part, "n": len(values), "missing": column.null_count()}
+        if column.dtype == pl.String:
+            shares = values.value_counts(normalize=True, name="(share)").iter_rows()
+            described += [{**counts, "variable": f"{column.name}={level}", "mean": share} for level, share in shares]
+        else:
+            described.append({**counts, "variable": column.name, "mean": values.mean(), "sd": values.std()})
+    return described
