@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cogspan.learners.base import Learner, Matrix
 from cogspan.learners.elastic_net_paths import MIXES, penalty_grid, solve_paths
 from cogspan.learners.rows import as_features, in_draw_order, inner_folds
+from cogspan.learners.scaling import SAMPLE_ROWS, column_quantiles
 from cogspan.state import State
 from cogspan.study.base import Effort
 
@@ -79,9 +80,10 @@ class ElasticNetLearner(Learner):
 
     def fit(self, X: Matrix, y: Matrix, draws: Matrix | None = None) -> Self:
         ordered, target = in_draw_order(X, y, draws)
-        head = ordered[:2000]
-        head = np.where(np.isnan(head).all(axis=0), 0, head)
-        low, self.fill_, high = np.nanquantile(head, [0.01, 0.5, 0.99], axis=0).astype(np.float32)
+        head = ordered[:SAMPLE_ROWS]
+        least, low, self.fill_, high, most = column_quantiles(head, [0, 0.02, 0.5, 0.98, 1]).astype(np.float32)
+        # A rare flag has its scale in its extremes.
+        low, high = np.where(low == high, [least, most], [low, high])
         inner = np.clip(np.where(np.isnan(head), self.fill_, head), low, high)
         self.centre_, spread = inner.mean(axis=0), inner.std(axis=0)
         self.scale_ = np.where(high > low, spread, np.inf).astype(np.float32)

@@ -111,10 +111,17 @@ class Maps:
             matrix[position] = values if voxels is None else values[voxels]
         return matrix
 
-    def mask(self, rule: Literal["all", "mean"] = "all", threshold: float = 0.2) -> Voxels:
-        """The voxels above the threshold in all of the maps, or in their mean. One map is in memory at a time."""
-        count = int(self.present.sum())
+    def mean(self) -> NDArray[np.float64]:
         total = np.zeros(self.grid.size)
         for _, values in self.each():
-            total += values > threshold if rule == "all" else values
-        return np.flatnonzero((total == max(count, 1)) if rule == "all" else (total > threshold * count))
+            total += values
+        return total / max(int(self.present.sum()), 1)
+
+    def mask(self, rule: Literal["all", "mean"] = "all", threshold: float = 0.2) -> Voxels:
+        """The voxels above the threshold in all of the maps, or in their mean. One map is in memory at a time."""
+        if rule == "mean":
+            return np.flatnonzero(self.mean() > threshold)
+        is_above = np.full(self.grid.size, self.present.any())
+        for _, values in self.each():
+            is_above &= values > threshold
+        return np.flatnonzero(is_above)

@@ -1,6 +1,5 @@
 """Ties each image to a visit by its ids, never by its position, and lists what matches nothing."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +11,10 @@ from cogspan.cohorts.ids import id_key, id_keys
 from cogspan.errors import InputError, Problem
 from cogspan.voxels.settings import ImageSettings
 from cogspan.voxels.sources import matching_names, readings, with_partner
+from cogspan.voxels.text import cells_of
 
 _PARTICIPANT_HEADER = re.compile(r"(participant|subject|subj?|patient|record|scan|e|r|pt)?[ _]?(id)?s?", re.IGNORECASE)
 _VISIT_HEADER = re.compile(r"(visit|session|ses|wave|viscode)[ _]?(id)?", re.IGNORECASE)
-_MOST_LIST_BYTES = 2**26
 _CANDIDATES = {"file": pl.String, "volume": pl.Int64, "participant": pl.String, "visit": pl.String}
 
 Candidate = tuple[str, int | None, str, str | None]
@@ -78,7 +77,7 @@ def _from_names(settings: ImageSettings, folder: Path) -> list[Candidate]:
 
 def _from_list(settings: ImageSettings, folder: Path) -> list[Candidate]:
     name = str(settings.ids)
-    rows = _list_rows(folder / name, name)
+    rows = cells_of(folder / name, name)
     visit_column = 1 if rows and len(rows[0]) == 2 and not settings.id_pattern else None
     if rows and rows[0][0] and _PARTICIPANT_HEADER.fullmatch(rows[0][0]):
         header, rows = rows[0], rows[1:]
@@ -93,17 +92,3 @@ def _from_list(settings: ImageSettings, folder: Path) -> list[Candidate]:
             raise InputError(Problem(name, "a line does not fit `id_pattern`", "correct one of them", example=row[0]))
         found += [(settings.path, volume, participant, in_name or visit) for participant, in_name in ids]
     return found
-
-
-def _list_rows(path: Path, name: str) -> list[list[str]]:
-    try:
-        if path.stat().st_size > _MOST_LIST_BYTES:
-            raise InputError(Problem(name, "the id list is over the limit of 64 MB", "give only the ids"))
-        lines = re.sub("[;\t]", ",", path.read_text(encoding="utf-8-sig")).splitlines()
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, skipinitialspace=True)]
-    except OSError as error:
-        raise InputError(Problem(name, "the id list cannot be opened", "give its path from the study file")) from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(Problem(name, "the id list is not UTF-8 text", "save it as CSV UTF-8")) from error
-    used = [place for place in range(max(map(len, rows), default=0)) if any(row[place:] and row[place] for row in rows)]
-    return [[row[place] for place in used if place < len(row)] for row in rows if any(row)]

@@ -16,7 +16,7 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
-from cogspan.errors import Skipped
+from cogspan.errors import InputError, Problem, Skipped
 
 MOST_VOXELS_ALONG_AXIS = 1024
 MOST_BYTES_PER_VOLUME = 2**30
@@ -136,6 +136,18 @@ class Image:
         if int.from_bytes(packed[-4:], "little") != size:
             return None
         return np.frombuffer(deflate.gzip_decompress(packed), proxy.dtype, offset=proxy.offset)
+
+
+def named_volume(path: Path) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The values, with zero for NaN, and the affine of an image that the study file names. Raises `InputError`."""
+    try:
+        image = Image(path)
+        if image.volumes > 1:
+            raise UnusableImage("the file holds several volumes")
+        stored, slope, inter = image.stored_values()
+    except UnusableImage as error:
+        raise InputError(Problem(path.name, str(error), "give one whole 3D NIfTI image in MNI space")) from error
+    return np.nan_to_num(stored.astype(np.float64) * slope + inter, posinf=0, neginf=0), image.affine
 
 
 def nifti_bytes(volume: NDArray[np.float32], affine: NDArray[np.float64]) -> bytes:

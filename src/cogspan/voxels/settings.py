@@ -84,7 +84,7 @@ class VoxelSettings(Settings):
     """Keep the voxels above `threshold` in `all` training maps, or in their `mean`."""
     threshold: float = Field(0.2, ge=0)
     """The grey-matter density that the mask asks for."""
-    draws: int | None = Field(None, ge=4, le=1000)
+    draws: int | None = Field(None, ge=5, le=1000)
     """Sex-balanced draws of training people whose models are averaged. Default: by `effort`; the paper has 25."""
     draw_size: int = Field(500, ge=20)
     """People in a draw of the elastic net, at most."""

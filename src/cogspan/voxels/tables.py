@@ -36,6 +36,18 @@ IMAGE_GRIDS = Table(
     key=("cohort", "image_set"),
 )
 
+VOXEL_MODELS = Table(
+    "voxel_models",
+    "Each model on maps as one formula: predicted age = intercept + Σ weight × density, after any `adjust`.",
+    (
+        MODEL,
+        Column("voxel_size", "real", "The side of a voxel.", "mm"),
+        Column("n_voxels", "integer", "Its rows in `voxel_weights`."),
+        Column("intercept", "real", "The predicted age of an empty map.", "years"),
+    ),
+    key=("model",),
+)
+
 VOXEL_WEIGHTS = Table(
     "voxel_weights",
     "The non-zero weights of each model on maps, averaged over its members and ranked by size.",
@@ -80,4 +92,4 @@ GAP_SEX_DIFFERENCES = Table(
     key=("model", "cohort", "gap"),
 )
 
-TABLES = (IMAGES, IMAGE_GRIDS, VOXEL_WEIGHTS, GAP_SEX_DIFFERENCES)
+TABLES = (IMAGES, IMAGE_GRIDS, VOXEL_MODELS, VOXEL_WEIGHTS, GAP_SEX_DIFFERENCES)
