@@ -10,6 +10,16 @@ TESTS = {
     "errors": {"better": "lower", "transform": "log1p"},
     "speed": {"better": "lower", "transform": "log"},
 }
+PAPER_EQUATION = {
+    "intercept": -0.622,
+    "lower_bound": 0.004,
+    "upper_bound": 0.986,
+    "terms": {
+        "reasoning": {"weights": [1.764, 2.198]},
+        "errors": {"weights": [-0.349, -1.371]},
+        "speed": {"weights": [-0.633, -1.191]},
+    },
+}
 
 
 def correlated_features(rng, people, columns):

@@ -133,7 +133,7 @@ def _fit_arms(task: Task, fold: int, arms: list[str], classifiers: list[Classifi
 def _equations(task: Task, X: Array, is_training: Mask, seed: int) -> dict[str, Equation]:
     settings, tests = task.settings, task.tests[is_training]
     signs = np.array([test.sign for test in settings.tests.values()], dtype=float)
-    if len(tests) < 2:
+    if len(tests) < 2 and not is_training.all():
         raise Skipped("too few people are left when a fold is held out")
     if settings.equation:
         equations = {MAIN: given_equation(settings.equation, list(settings.tests), tests)}
@@ -157,6 +157,8 @@ def _equations(task: Task, X: Array, is_training: Mask, seed: int) -> dict[str, 
             seed=seed,
         )
         equations = {MAIN: found[0]} | {f"quantile_{equation.quantile:g}": equation for equation in found}
+    if len(tests) < 2 * FEWEST_PER_CLASS:
+        return equations
     # The baseline's classes are as extreme as the main ones, since smaller tails alone raise the AUC.
     share = equations[MAIN].quantile or float(np.mean(equations[MAIN].classes(tests) != NORMAL)) / 2
     with suppress(Skipped):

@@ -19,6 +19,7 @@ _LOWEST = {"none": -np.inf, "log": 0.0, "log1p": -1.0}
 # Beyond this share, values that a logarithm cannot take are real results, and dropping them would bias the classes.
 _MOST_UNLOGGABLE = 0.01
 _COPY_CORRELATION = 0.99
+_MOST_LEVELS = 200
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ def gather_people(sample: Sample, settings: AgersSettings, outcome: Outcome) -> 
     for name in settings.tests:
         if sample.visits.schema[name] == pl.String:
             raise Skipped(f"the test '{name}' is categorical; map it to numbers, or derive a 0/1 variable from it")
+    for name in (*settings.covariates, *settings.compare):
+        if sample.visits.schema.get(name) == pl.String and (levels := sample.visits[name].n_unique()) > _MOST_LEVELS:
+            raise Skipped(f"'{name}' has {levels} categories, over the limit of {_MOST_LEVELS}; group them or drop it")
     everyone = sample.visits.unique(_OWNER, keep="first", maintain_order=True)
     first, later = (_visit_of(everyone, sample, settings, visit) for visit in settings.visits)
     is_kept = np.ones(everyone.height, dtype=bool)
