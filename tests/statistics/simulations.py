@@ -58,6 +58,15 @@ def null_correlations(rng, **design):
     }
 
 
+def age_confounding(rng, people, strength):
+    """A score and a measure that each correlate with a uniform age at `strength`, and share nothing else."""
+    age = rng.uniform(-(3**0.5), 3**0.5, people)
+    score, measure = strength * age + (1 - strength**2) ** 0.5 * rng.normal(size=(2, people))
+    rows = pl.DataFrame({"age": age, "score": score, "measure": measure})
+    found = partial_spearman(rows, "score", ["measure"], ["age"], permutations=0)["measure"].correlation
+    return {"t test": found.p <= 0.05, "rho": found.r}
+
+
 def null_regression(rng, most_visits=1):
     """A numeric predictor that follows age, and a small group whose score is twice as variable."""
     rows = null_cohort(rng, most_visits=most_visits)
@@ -139,6 +148,8 @@ SIMULATIONS = {
     "4 sites": partial(null_correlations, blocks=4),
     "50 families": partial(null_correlations, blocks=50),
     "4 sites, 1 to 4 visits": partial(null_correlations, blocks=4, most_visits=4),
+    "487 people, strong confounding": partial(age_confounding, people=487, strength=0.7),
+    "10,000 people, strong confounding": partial(age_confounding, people=10_000, strength=0.7),
     "regression": null_regression,
     "regression, 1 to 4 visits": partial(null_regression, most_visits=4),
     "contrast": null_contrast,

@@ -58,6 +58,14 @@ def test_collinear_covariates_get_a_reason_but_a_single_sex_does_not():
     assert run(women)[0]["span"]["rho"] == pytest.approx(run(women, covariates=["age"])[0]["span"]["rho"])
 
 
+def test_a_measure_that_one_site_lacks_is_still_controlled_for_site():
+    visits = cohort().with_columns(site=(pl.int_range(200) % 3).cast(str))
+    visits = visits.with_columns(pl.when(pl.col("site") != "0").then("span"))
+    expected = run(visits.drop_nulls("span"), covariates=["site"])[0]["span"]["rho"]
+    for settings in ({"covariates": ["site"]}, {"covariates": [], "block": "site"}):
+        assert run(visits, **settings)[0]["span"]["rho"] == pytest.approx(expected)
+
+
 def test_uses_the_first_visit_with_the_score_unless_asked():
     people = pl.format("p{}", pl.int_range(pl.len()))
     waves = [

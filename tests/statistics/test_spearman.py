@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import chisquare, rankdata
 
 from cogspan.compute import Compute
-from cogspan.statistics.controls import Controls
+from cogspan.statistics.controls import Covariates
 from cogspan.statistics.permutation import Subset, _Columns
 from cogspan.statistics.shuffling import Strata
 from cogspan.statistics.spearman import partial_spearman
@@ -45,9 +45,12 @@ def test_each_null_statistic_is_that_of_a_full_refit(blocks):
     parts = [np.arange(rows.height), np.flatnonzero(rows["most"].is_not_nan())]
     subsets = []
     for part in parts:
-        controls = Controls.of(rows[part], ["age", "sex"], blocks=by)
+        controls = Covariates.of(rows[part], ["age", "sex"], blocks=by).controls()
         subsets.append(Subset(part, controls, controls.residuals(rng.normal(size=(len(part), 2)))))
-    score, strata = subsets[0].controls.residuals(rows.select("score").to_numpy())[:, 0], Strata.of(rows, by)
+    score, strata = (
+        subsets[0].controls.residuals(rows.select("score").to_numpy())[:, 0],
+        Strata.of(rows["person"].to_numpy(), rows["block"].to_numpy()),
+    )
     null = next(_Columns.of(score, subsets, strata).null(3, np.random.default_rng(2)))
 
     replay, positions = np.random.default_rng(2), np.arange(rows.height, dtype=np.float32)
@@ -72,8 +75,7 @@ def test_agrees_with_the_exact_test_where_ties_abound():
 
 
 def test_shuffles_are_uniform_and_keep_people_whole_and_in_their_block():
-    rows = pl.DataFrame({"person": [*"aabbccdefg"], "site": [*"xxxxxxxxyy"]})
-    strata = Strata.of(rows, ["site"])
+    strata = Strata.of(people=np.array([0, 0, 1, 1, 2, 2, 3, 4, 5, 6]), blocks=np.array([0] * 8 + [1] * 2))
     shuffles = strata.shuffles(strata.order.astype(np.float32), 24_000, np.random.default_rng(3))
     counts = Counter(map(tuple, shuffles[:, np.argsort(strata.order)].astype(int).tolist()))
     pairs = [sum(order, ()) for order in permutations([(0, 1), (2, 3), (4, 5)])]

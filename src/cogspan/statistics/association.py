@@ -13,9 +13,9 @@ from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample, has_all
 from cogspan.statistics import selection, tables
-from cogspan.statistics.controls import Controls
+from cogspan.statistics.controls import Covariates, floats
 from cogspan.statistics.effects import FEWEST_IN_LEVEL, Effects, difference, paper_z, standardised_effects
-from cogspan.statistics.partial import count_people, partial_correlation, require_people
+from cogspan.statistics.partial import count_people, partial_correlation, people_of, require_people
 from cogspan.statistics.regression import Estimates, benjamini_hochberg
 from cogspan.statistics.settings import AssociationSettings
 
@@ -123,10 +123,12 @@ class _Models:
         found: dict[str, Row] = {}
         for quantity, (pair, ages) in quantities.items():
             rows = both.filter(has_all([*pair, *ages]))
-            found[quantity] = {**self._pair(), "quantity": quantity, "n": count_people(rows)}
+            people = people_of(rows)
+            found[quantity] = {**self._pair(), "quantity": quantity, "n": count_people(people)}
             try:
-                require_people(rows)
-                result = partial_correlation(rows, pair[0], pair[1], Controls.of(rows, (), ages, self.pooling))
+                require_people(people)
+                controls = Covariates.of(rows, (), ages, self.pooling).controls()
+                result = partial_correlation({name: floats(rows[name]) for name in pair}, controls, people)
                 found[quantity] |= {"r": result.r, "r_low": result.low, "r_high": result.high, "p": result.p}
             except Skipped as skipped:
                 found[quantity]["reason"] = str(skipped)

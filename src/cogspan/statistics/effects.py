@@ -8,9 +8,9 @@ import polars as pl
 
 from cogspan.design import Design
 from cogspan.errors import Skipped
-from cogspan.statistics.controls import Controls, design_of, group_numbers
+from cogspan.statistics.controls import Covariates, floats, require_few_levels
 from cogspan.statistics.membership import class_regression
-from cogspan.statistics.partial import FEWEST_DF, count_people, require_people, require_variation
+from cogspan.statistics.partial import FEWEST_DF, count_people, people_of, require_people
 from cogspan.statistics.regression import NEGLIGIBLE, Estimates, Floats, least_squares
 
 FEWEST_IN_LEVEL = 3
@@ -44,16 +44,17 @@ def standardised_effects(
     A text predictor is categorical. With a column `PREDICTOR.p_LEVEL` for each level, it is a latent class.
     `implied` covariates may repeat the others without being called collinear.
     """
-    require_people(rows)
-    require_variation(rows, score)
-    require_variation(rows, predictor)
+    people = people_of(rows)
+    require_people(people)
+    for name in (score, predictor):
+        if rows[name].min() == rows[name].max():
+            raise Skipped(f"'{name}' is constant")
     outcome = _z_scores(rows[score])
-    basis = Controls.of(rows, covariates, implied).basis
+    basis = Covariates.of(rows, covariates, implied).controls().basis
     levels, columns, is_latent = _predictor_columns(rows, predictor, reference)
-    is_repeated = count_people(rows) < rows.height
-    people = group_numbers(rows, ["person"]) if is_repeated else np.arange(rows.height)
+    is_repeated = count_people(people) < rows.height
     count = max(len(levels) - 1, 1)
-    if count_people(rows) - count - basis.shape[1] - 1 < FEWEST_DF:
+    if count_people(people) - count - basis.shape[1] - 1 < FEWEST_DF:
         raise Skipped("too few people for so many covariates and levels")
 
     is_rare = [False]
@@ -103,17 +104,18 @@ def paper_z(first: Effects, second: Effects, score_correlation: float) -> Floats
 
 
 def _z_scores(values: pl.Series) -> Floats:
-    numbers = values.to_numpy().astype(np.float64)
+    numbers = floats(values)
     return (numbers - numbers.mean()) / numbers.std(ddof=1)
 
 
 def _predictor_columns(rows: pl.DataFrame, predictor: str, reference: str | None) -> tuple[list[str], Floats, bool]:
     """The levels with the reference first, a column for each, and whether the columns are probabilities."""
-    levels = design_of(rows, [predictor]).levels[predictor]
+    levels = Design.of(rows, [predictor]).levels[predictor]
     if levels is None:
         if reference is not None:
             raise Skipped(f"'{predictor}' is numeric, so it has no reference level; map it with `type: categorical`")
         return [], _z_scores(rows[predictor])[:, None], False
+    require_few_levels(predictor, len(levels))
     prefix = f"{predictor}.p_"
     latent = sorted(name.removeprefix(prefix) for name in rows.columns if name.startswith(prefix) and rows[name].max())
     levels = latent or levels

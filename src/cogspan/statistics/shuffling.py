@@ -1,6 +1,5 @@
 """Shuffles of whole people, within the strata in which they are exchangeable."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +7,6 @@ import numpy as np
 import polars as pl
 from numba import njit, uint64
 from numpy.typing import NDArray
-
-from cogspan.statistics.controls import group_numbers
 
 
 @dataclass(frozen=True)
@@ -22,10 +19,9 @@ class Strata:
     """Each stratum's number of people, and of visits per person."""
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, blocks: Sequence[str] = ()) -> Self:
-        people = rows["person"] if "person" in rows else np.arange(rows.height)
+    def of(cls, people: NDArray[np.intp], blocks: NDArray[np.intp]) -> Self:
         strata = (
-            pl.DataFrame({"person": people, "block": group_numbers(rows, blocks), "row": np.arange(rows.height)})
+            pl.DataFrame({"person": people, "block": blocks, "row": np.arange(len(people))})
             .group_by("person", maintain_order=True)
             .agg("block", "row")
             .group_by("block", maintain_order=True)
