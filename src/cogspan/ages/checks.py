@@ -50,6 +50,8 @@ def check_offsets(people: pl.DataFrame, has_reference: bool, outcome: Outcome) -
     whose = "reference people" if has_reference else "all people (disease may explain it)"
     if not offset:
         detail = f"The mean corrected gap is {groups[0][2]:+.1f} years, and no site is clearly off by {OFFSET_YEARS:g}."
+    elif people["is_adapted"].all():
+        detail = f"The mean corrected gap is {', '.join(offset)}. A site needs {MIN_PEOPLE} reference people to be adapted to."
     elif people["is_out_of_fold"].all():
         detail = f"The mean corrected gap of {whose} is {', '.join(offset)}. Set `harmonise: true`."
     else:
@@ -58,6 +60,16 @@ def check_offsets(people: pl.DataFrame, has_reference: bool, outcome: Outcome) -
             f"{MIN_PEOPLE} reference people; until then compare gaps only within a site."
         )
     outcome.check("site_offset", not offset, detail)
+
+
+def check_sites_adapted(visits: pl.DataFrame, own_sites: list[str | None], outcome: Outcome) -> None:
+    """Flag visits that borrow the whole cohort's adaptation, although the cohort has several sites."""
+    if visits["site"].n_unique() > 1:
+        borrowing = visits.filter(~pl.col("site").is_in(list(filter(None, own_sites))).fill_null(False))
+        cause = f"the site has under {MIN_PEOPLE} reference people"
+        outcome.leave_out(borrowing, f"scored, but adapted as the whole cohort: {cause}", "site")
+        detail = f"{borrowing.height} visits are adapted as the whole cohort, and may keep an offset: {cause}."
+        outcome.check("sites_adapted", not borrowing.height, detail if borrowing.height else "Each site is adapted.")
 
 
 def check_coverage(coverage: float, n: int, outcome: Outcome) -> None:

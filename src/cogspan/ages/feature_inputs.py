@@ -127,7 +127,7 @@ class FeatureInputs:
         if training is not None:
             # A few thousand people settle a correlation, and the check's cost grows with the square of the features.
             some = training.take(np.sort(np.argsort(person_draws(training.visits["person"], 0, "giveaways"))[:2000]))
-            check_giveaways(self.matrix(some), some.visits["age"].to_numpy(), self.names, outcome)
+            check_giveaways(self.matrix(some), some.visits["age"].to_numpy(), self.names, self.settings.kind, outcome)
         return outcome
 
     def portable(self, member: State, training: Sample) -> State:

@@ -29,13 +29,9 @@ def _spread_out(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.gather_every(-(-frame.height // _PROFILED_ROWS) or 1)
 
 
-def _cohorts(sample: Sample) -> dict[str, pl.Series]:
-    return {cohort: sample.visits["cohort"] == cohort for cohort in sample.cohorts}
-
-
 def common_features(training: Sample) -> Columns:
     """The features that every training cohort has. One that is missing by cohort would stand for that cohort's ages."""
-    cohorts = _cohorts(training).values()
+    cohorts = [training.visits["cohort"] == cohort for cohort in training.cohorts]
     columns = {
         name: [
             column.name
@@ -54,15 +50,8 @@ def common_features(training: Sample) -> Columns:
 
 
 def profile_of(training: Sample, columns: Columns, settings: ModelSettings) -> State:
-    """The units of the features and confounds. Raises `Skipped` if the training cohorts disagree on them."""
-    frames = _profiled(training, columns, settings)
-    (first, first_rows), *others = _cohorts(training).items()
-    for cohort, rows in others:
-        for frame in frames.values():
-            expected = scales.profile(_spread_out(frame.filter(first_rows)))
-            if found := scales.mismatches(expected, _spread_out(frame.filter(rows))):
-                raise Skipped(f"in {cohort} against {first}, {scales.describe(found)}; convert them to one unit")
-    return {name: scales.profile(_spread_out(frame)) for name, frame in frames.items()}
+    """The units of the features and confounds."""
+    return {name: scales.profile(_spread_out(frame)) for name, frame in _profiled(training, columns, settings).items()}
 
 
 def _profiled(sample: Sample, columns: Columns, settings: ModelSettings) -> dict[str, pl.DataFrame]:

@@ -10,43 +10,57 @@ from cogspan.outcome import Outcome
 
 _ALONE = 0.95
 """No brain or test measure follows age this closely; a date or an age does."""
-_SAME_MEASURE = 0.9
-"""The correlation, among people of one age, of a raw score and its age-normed form."""
-_PAIR_GAIN = 0.3
-"""The share of the better one's unexplained variance that the second of a pair must remove."""
+_SAME_MEASURE = {"cognitive": 0.9, "brain": 0.98}
+"""The correlation, among people of one age, of a raw score and its age-normed form. Test norms are coarse. Brain
+norms are exact, and brain volume with head size, a rightful pair, reaches 0.94."""
+_GAIN = 0.1
+"""The share of the unexplained variance in age that the second of a pair must remove."""
+_MIN_ROWS = 20
+_MAX_PAIRS = 2_000
 _BLOCK = 512
 
 
-def find_giveaways(X: Matrix, age: NDArray[np.float64]) -> list[tuple[int, ...]]:
+def find_giveaways(X: Matrix, age: NDArray[np.float64], kind: str) -> list[tuple[int, ...]]:
     """Columns that are nearly age itself, and pairs that are one measure with and without its norm for age."""
-    observed = ~np.isnan(X)
-    centred = np.nan_to_num(X - np.nansum(X, axis=0, dtype=float) / np.maximum(observed.sum(axis=0), 1))
-    present, age = observed.astype(float), age - age.mean()
-    # Each correlation is scaled by the rows that it rests on, or missing values would dilute it.
-    squares = centred**2
-    with_age = _ratio(age @ centred, np.sqrt(squares.sum(axis=0) * (age**2 @ present)))
-    is_enough = observed.sum(axis=0) >= 20
-    found: list[tuple[int, ...]] = [(int(j),) for j in np.flatnonzero(is_enough & (np.abs(with_age) > _ALONE))]
-    unexplained = np.maximum(1 - with_age**2, 1e-9)
+    observed, alone = ~np.isnan(X), []
+    at_one_age = np.zeros(X.shape, np.float32)
+    for column in np.flatnonzero(observed.sum(axis=0) >= _MIN_ROWS):
+        rows = observed[:, column]
+        values, ages = _unit(X[rows, column]), _unit(age[rows])
+        if abs(values @ ages) > _ALONE:
+            alone.append((int(column),))
+        else:
+            at_one_age[rows, column] = _unit(values - (values @ ages) * ages)
+
+    present, squares = observed.astype(np.float32), at_one_age**2
+    candidates: list[tuple[float, int, int]] = []
     for start in range(0, X.shape[1], _BLOCK):
         some = slice(start, start + _BLOCK)
-        scale = np.sqrt((squares[:, some].T @ present) * (present[:, some].T @ squares))
-        between = _ratio(centred[:, some].T @ centred, scale)
-        first, second = with_age[some, None], with_age[None, :]
-        at_one_age = (between - first * second) / np.sqrt(unexplained[some, None] * unexplained[None, :])
-        together = 1 - (first**2 + second**2 - 2 * first * second * between) / np.maximum(1 - between**2, 1e-4)
-        gain = 1 - together / np.minimum(unexplained[some, None], unexplained[None, :])
-        is_pair = (np.abs(at_one_age) > _SAME_MEASURE) & (gain > _PAIR_GAIN) & is_enough[some, None] & is_enough
-        found += [(int(start + i), int(j)) for i, j in np.argwhere(is_pair) if start + i < j]
-    return found
+        alike = np.abs(at_one_age[:, some].T @ at_one_age)
+        if not observed.all():  # Missing values would dilute the correlations.
+            alike /= np.sqrt((squares[:, some].T @ present) * (present[:, some].T @ squares)) + 1e-9
+        first, second = np.nonzero(np.triu(alike > _SAME_MEASURE[kind], start + 1))
+        candidates += zip(-alike[first, second], (first + start).tolist(), second.tolist(), strict=True)
+    return [*alone, *((i, j) for _, i, j in sorted(candidates)[:_MAX_PAIRS] if _reveals_age(X[:, [i, j]], age))]
 
 
-def _ratio(top: NDArray[np.float64], bottom: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+def _unit(values: Matrix) -> NDArray[np.float64]:
+    centred = values - values.mean(dtype=float)
+    return centred.astype(float) / (np.linalg.norm(centred) or np.inf)
 
 
-def check_giveaways(X: Matrix, age: NDArray[np.float64], names: Sequence[str], outcome: Outcome) -> None:
-    found = [" with ".join(names[column] for column in columns) for columns in find_giveaways(X, age)]
+def _reveals_age(pair: Matrix, age: NDArray[np.float64]) -> bool:
+    rows = ~np.isnan(pair).any(axis=1)
+    if rows.sum() < _MIN_ROWS:
+        return False
+    columns, ages = np.column_stack([_unit(values) for values in pair[rows].T]), _unit(age[rows])
+    together = np.sum((ages - columns @ np.linalg.lstsq(columns, ages, rcond=1e-5)[0]) ** 2)
+    # In a small sample chance alone removes a good share.
+    return bool(together < (1 - max(_GAIN, 15 / rows.sum())) * (1 - np.max((ages @ columns) ** 2)))
+
+
+def check_giveaways(X: Matrix, age: NDArray[np.float64], names: Sequence[str], kind: str, outcome: Outcome) -> None:
+    found = [" with ".join(names[column] for column in columns) for columns in find_giveaways(X, age, kind)]
     detail = "No feature, and no pair of features, reveals age."
     if found:
         detail = (

@@ -8,12 +8,13 @@ from cogspan.ages.accuracy import accuracy, error_columns
 from cogspan.ages.seams import Membership
 from cogspan.ages.tables import MODEL_METRICS, MODEL_METRICS_BY_GROUP
 from cogspan.outcome import Outcome
+from cogspan.voxels.sex_difference import sex_difference
 
 _MIN_REFERENCE = 10
 _COVERAGE = pl.col("age").is_between("predicted_age_low", "predicted_age_high").mean()
 
 
-def add_metrics(gaps: pl.DataFrame, use: Membership, is_adapted: bool, outcome: Outcome) -> None:
+def add_metrics(gaps: pl.DataFrame, use: Membership, outcome: Outcome) -> None:
     """Accuracy and its checks, on each reference person's first scored visit: a patient's gap is not an error."""
     gaps = gaps.with_row_index("_row")
     reference = gaps.filter("is_reference")
@@ -40,12 +41,13 @@ def add_metrics(gaps: pl.DataFrame, use: Membership, is_adapted: bool, outcome: 
             overall[f"{name}_sd"] = pl.Series([fold[name] for fold in folds], dtype=pl.Float64).std()
     outcome.add(MODEL_METRICS, [overall])
     outcome.add(MODEL_METRICS_BY_GROUP, _by_group(people))
+    for table, rows in sex_difference(people).tables.items():
+        outcome.add(table, rows)
 
     checks.check_beats_mean(
         found, f"in {found.n} {'reference ' if has_reference else ''}people of this cohort", outcome
     )
-    if not is_adapted:
-        checks.check_offsets(people, has_reference, outcome)
+    checks.check_offsets(people, has_reference, outcome)
     if has_reference and coverage is not None:
         checks.check_coverage(coverage, found.n, outcome)
 

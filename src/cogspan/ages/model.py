@@ -45,6 +45,12 @@ def training_choices(settings: ModelSettings) -> State:
     return settings.model_dump(mode="json", include=set(_FIXED_BY_TRAINING))
 
 
+def study_entry(settings: ModelSettings) -> State:
+    """What a study file must say to use a trained model."""
+    keys = {"kind", "features", "images", "column", "adjust", "min_present"}
+    return settings.model_dump(mode="json", include=keys, exclude_defaults=True)
+
+
 def blocks(rows: int) -> list[NDArray[np.intp]]:
     return [np.arange(start, min(start + BLOCK, rows)) for start in range(0, rows, BLOCK)]
 

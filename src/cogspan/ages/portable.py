@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
 from cogspan.ages.accuracy import accuracy
 from cogspan.ages.calibration import COVERAGE
 from cogspan.ages.feature_inputs import FeatureInputs
-from cogspan.ages.model import AgeModel, training_choices
-from cogspan.ages.model_file import model_file_bytes
+from cogspan.ages.model import AgeModel, study_entry, training_choices
+from cogspan.ages.model_file import model_file_bytes, read_model_file
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.training import trainable
+from cogspan.errors import InputError, Problem
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.state import State
@@ -20,12 +22,11 @@ from cogspan.state import State
 def model_card(model: AgeModel) -> State:
     """What someone needs to know before using the model. `entry` is what their study file must say."""
     settings = model.settings
-    keys = {"kind", "features", "images", "column", "adjust", "min_present"}
     return {
         "name": settings.name,
         "model_id": model.model_id,
         "cogspan": version("cogspan"),
-        "entry": settings.model_dump(mode="json", include=keys, exclude_defaults=True),
+        "entry": model.summary["entry"],
         "settings": training_choices(settings),
         "training": {**model.summary["training"], "female_share": model.summary.get("female_share")},
         "accuracy": model.summary.get("accuracy"),
@@ -33,6 +34,20 @@ def model_card(model: AgeModel) -> State:
         "sites_left_out": model.summary["sites"],
         "features": model.inputs.columns if isinstance(model.inputs, FeatureInputs) else {},
     }
+
+
+def require_current(fitted: State, settings: ModelSettings, study_file: Path) -> None:
+    """Refuse a fit that the study file no longer describes."""
+    if settings.pinned:
+        is_current = fitted["model_id"] == read_model_file(settings.pinned)["model"]["model_id"]
+    else:
+        is_current = (fitted["summary"]["entry"], fitted["choices"]) == (
+            study_entry(settings),
+            training_choices(settings),
+        )
+    if not is_current:
+        cause = f"'{settings.name}' has changed since it was last fitted"
+        raise InputError(Problem(study_file, cause, "run `cogspan run` first"))
 
 
 def pin(fitted: State, settings: ModelSettings) -> bytes:

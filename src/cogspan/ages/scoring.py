@@ -30,6 +30,7 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     """Gaps, accuracy, change and contributions for one cohort. Nobody's score rests on their own age or inputs."""
     model, outcome = AgeModel.from_state(fitted, settings), Outcome()
     settings = model.settings
+    _require_same_types(model, sample.visits)
     whole = model.inputs.admit(at_measurement(sample, settings), outcome)
     width = len(model.inputs.names) if isinstance(model.inputs, FeatureInputs) else 0
     usable = _usable(whole, settings, width, outcome)
@@ -41,6 +42,7 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     is_adapted = usable.cohorts[0] in settings.adapt_to
     if is_adapted:
         sites = adapt(model, usable, assignment.use, predicted, compute)
+        checks.check_sites_adapted(usable.visits, [site.site for site in sites], outcome)
         parts = [part for site in sites for part in site.parts]
         predicted = _adapted(model, usable, assignment, sites, predicted, compute, outcome)
         calibrated = [
@@ -68,7 +70,7 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     )
     gaps = gaps.hstack(_calibrated(age, predicted, calibrated, model))
     outcome.add(AGE_GAPS, gaps.select(name for name in AGE_GAPS.schema if name in gaps))
-    add_metrics(gaps, assignment.use, is_adapted, outcome)
+    add_metrics(gaps, assignment.use, outcome)
     checks.check_age_range(gaps, outcome)
     checks.check_confound_levels(model, usable.visits, is_adapted, outcome)
     if settings.contributions != 0 and not settings.column:
@@ -81,6 +83,13 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     outcome.variables = _variables(whole.visits, gaps, rates, settings.name)
     outcome.origins = _origins(model)
     return outcome
+
+
+def _require_same_types(model: AgeModel, visits: pl.DataFrame) -> None:
+    for name in sorted(set(model.settings.confounds) - {"site"}):
+        if (is_categorical := name in model.summary["levels"]) != (visits.schema[name] == pl.String):
+            kind = "categorical" if is_categorical else "a number"
+            raise Skipped(f"`{name}` is {kind} in the training data, and not here; give it the same `type`")
 
 
 def _usable(sample: Sample, settings: ModelSettings, width: int, outcome: Outcome) -> Sample:

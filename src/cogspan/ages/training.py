@@ -13,7 +13,7 @@ from cogspan.ages.confounds import confound_design
 from cogspan.ages.feature_inputs import FeatureInputs
 from cogspan.ages.feature_matching import check_training_features
 from cogspan.ages.folds import RepeatedFolds
-from cogspan.ages.model import CALIBRATION_FOLDS, AgeModel, calibration_folds, member_predictions
+from cogspan.ages.model import CALIBRATION_FOLDS, AgeModel, calibration_folds, member_predictions, study_entry
 from cogspan.ages.seams import Inputs, Membership
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.sources import draws_for, inputs_for
@@ -40,6 +40,7 @@ def train(training: Sample, settings: ModelSettings, compute: Compute = SERIAL) 
         model = _calibrate_only(training, settings)
     else:
         model = _learn(training, settings, compute, outcome)
+    model.summary["entry"] = study_entry(settings)
     outcome.fitted = model.to_state()
     describe(model, outcome.fitted["model_id"], "trained", training, outcome)
     return outcome
