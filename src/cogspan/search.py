@@ -61,7 +61,7 @@ def minimise(
     A loss of NaN counts as the worst there can be.
     """
     import optuna
-    from optuna.distributions import FloatDistribution, IntDistribution
+    from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
     if trials < 1:
         raise ValueError("a search needs at least one trial")
@@ -70,7 +70,7 @@ def minimise(
         direction="minimize",
         sampler=optuna.samplers.TPESampler(n_startup_trials=initial, seed=seed, multivariate=True),
     )
-    distributions = {
+    distributions: dict[str, BaseDistribution] = {
         name: IntDistribution(int(values.low), int(values.high), log=values.is_log)
         if values.is_integer
         else FloatDistribution(values.low, values.high, log=values.is_log)

@@ -6,6 +6,7 @@ from sklearn import metrics
 from sklearn.tree import DecisionTreeClassifier
 from statsmodels.stats.meta_analysis import effectsize_smd
 
+from cogspan.agers.auc import auc
 from cogspan.agers.comparisons import compare_groups
 from cogspan.agers.explanation import measure_and_region
 from cogspan.agers.first_visit import Tree
@@ -24,6 +25,8 @@ def test_measures_match_scikit_learn():
     held_out = predictions()
     truth, said, ours = held_out.is_positive, held_out.decisions > 0, performance(held_out)
     assert ours["auc"] == pytest.approx(metrics.roc_auc_score(truth, held_out.decisions))
+    both_ways = auc(truth, np.array([held_out.decisions, -held_out.decisions]))
+    assert both_ways == pytest.approx([ours["auc"], 1 - ours["auc"]])
     for name in ("accuracy", "precision", "recall", "f1"):
         assert ours[name] == pytest.approx(getattr(metrics, f"{name}_score")(truth, said))
     assert ours["specificity"] == pytest.approx(metrics.recall_score(truth, said, pos_label=False))

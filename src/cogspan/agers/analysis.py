@@ -124,7 +124,7 @@ def _require_same_units(profile: State, people: People, settings: AgersSettings)
 def _given_profile(given: GivenEquation, settings: AgersSettings) -> State:
     """The sizes that a published equation's means and SDs imply for each test."""
     deviates = norm.ppf(np.linspace(0.01, 0.99, 99))
-    inverses = {"none": np.asarray, "log": np.exp, "log1p": np.expm1}
+    inverses: dict[str, np.ufunc] = {"none": np.positive, "log": np.exp, "log1p": np.expm1}
     columns = {}
     for name, term in given.terms.items():
         if term.means:

@@ -8,9 +8,13 @@ from cogspan.agers.equation import Array, Indices, Mask
 
 def auc(is_positive: Mask, decisions: Array) -> Array:
     """The Mann-Whitney AUC of each row of `decisions`, whose last axis is people. A tie counts a half."""
-    positives = int(is_positive.sum())
-    ranks = rankdata(decisions, axis=-1) @ is_positive
-    return (ranks - positives * (positives + 1) / 2) / (positives * (len(is_positive) - positives))
+    rows = np.atleast_2d(decisions)
+    positives, negatives = (np.sort(rows.compress(side, axis=1)) for side in (is_positive, ~is_positive))
+    halves = [
+        (others.searchsorted(own, "left") + others.searchsorted(own, "right")).sum()
+        for own, others in zip(positives, negatives, strict=True)
+    ]
+    return np.reshape(halves, decisions.shape[:-1]) / (2 * positives.shape[1] * negatives.shape[1])
 
 
 def placements(is_positive: Mask, decisions: Array) -> Array:

@@ -30,9 +30,10 @@ class Variables:
         for name in names:
             if name in rows and rows[name].is_not_null().any():
                 values = rows[name]
-                is_text = values.dtype == pl.String
-                levels = values.drop_nulls().unique().sort() if is_text else []
-                columns |= {f"{name}={level}": values == level for level in levels} if is_text else {name: values}
+                if values.dtype == pl.String:
+                    columns |= {f"{name}={level}": values == level for level in values.drop_nulls().unique().sort()}
+                else:
+                    columns[name] = values
         matrix = np.array([column.cast(pl.Float64).to_numpy() for column in columns.values()])
         return cls(role, visit, list(columns), matrix.reshape(len(columns), rows.height).T)
 

@@ -7,11 +7,12 @@ import numba
 import numpy as np
 from scipy.special import expit
 
-from cogspan.agers.equation import Array, Mask
+from cogspan.agers.equation import Array, Indices, Mask
 
 # Keeps the intercept and the covariates finite when they alone separate the classes.
 _RIDGE = 1e-2
 _TOLERANCE = 1e-3
+_FEWEST_ENTERING = 10
 
 
 class LassoPath:
@@ -35,7 +36,7 @@ class LassoPath:
 
     def fit(self, penalty: float) -> Array:
         penalties = np.where(self._is_free, 0.0, penalty * len(self._y))
-        ridge = self._is_free * _RIDGE
+        ridge = np.where(self._is_free, _RIDGE, 0.0)
         limit = _TOLERANCE * min(penalty * len(self._y), np.sqrt(len(self._y)))
         for _ in range(50):
             beta = self.coefficients
@@ -43,11 +44,15 @@ class LassoPath:
             excess = np.where(beta == 0, np.abs(gradient) - penalties, np.abs(gradient - penalties * np.sign(beta)))
             if excess.max() <= limit:
                 break
-            working = np.flatnonzero((beta != 0) | (excess > 0))
+            # Correlated features fall due in crowds, of which few stay once the first are in.
+            is_in = (beta != 0) | self._is_free
+            due = np.flatnonzero(~is_in & (excess > 0))
+            entering = due[np.argsort(-excess[due], kind="stable")[: _FEWEST_ENTERING + is_in.sum()]]
+            working = np.r_[np.flatnonzero(is_in), entering]
             self._step(working, gradient[working], penalties[working], ridge[working], limit / 4)
         return self.coefficients.copy()
 
-    def _step(self, working: np.ndarray, gradient: Array, penalties: Array, ridge: Array, limit: float) -> None:
+    def _step(self, working: Indices, gradient: Array, penalties: Array, ridge: Array, limit: float) -> None:
         columns, start = self._columns[working], self.coefficients[working]
         probability = expit(self._decisions)
         weighted = columns * np.sqrt(probability * (1 - probability) + 1e-9)

@@ -14,7 +14,7 @@ from cogspan.outcome import Origin, Outcome
 from cogspan.sample import Sample
 
 _OWNER = ["cohort", "participant_id"]
-_TRANSFORMS = {"none": np.asarray, "log": np.log, "log1p": np.log1p}
+_TRANSFORMS: dict[str, np.ufunc] = {"none": np.positive, "log": np.log, "log1p": np.log1p}
 _LOWEST = {"none": -np.inf, "log": 0.0, "log1p": -1.0}
 # Beyond this share, values that a logarithm cannot take are real results, and dropping them would bias the classes.
 _MOST_UNLOGGABLE = 0.01
@@ -137,7 +137,7 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
     blocks, names, sets = [design.matrix(rows)], design.names, list[str]()
     is_usable = np.ones(rows.height, dtype=bool)
     if names:
-        is_usable = ~np.isnan(blocks[0]).all(axis=1)
+        is_usable &= ~np.isnan(blocks[0]).all(axis=1)
         outcome.leave_out(rows.filter(~is_usable), "classed, but not used for prediction: no covariate at this visit")
 
     scans = _visit_of(people.owners, sample, settings, settings.features_at or settings.visits[1])
@@ -155,10 +155,8 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
         is_usable &= ~is_thin
 
     X = np.hstack(blocks)
-    gaps = np.isnan(X) & is_usable[:, None]
-    outcome.leave_out(
-        rows.filter(gaps.any(axis=1)), "kept, with some inputs filled in by the training people's medians"
-    )
+    has_gaps = is_usable & np.isnan(X).any(axis=1)
+    outcome.leave_out(rows.filter(has_gaps), "kept, with some inputs filled in by the training people's medians")
     is_circular = _restates_a_test(X, people.tests)
     is_circular[: len(design.terms)] |= np.array(
         [is_built_from_tests(name, sample, settings) for name, _ in design.terms], dtype=bool

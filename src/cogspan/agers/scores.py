@@ -43,7 +43,7 @@ def add_equation(
     outcome: Outcome, equation: Equation, of_folds: list[Equation], n: int, settings: AgersSettings
 ) -> None:
     lower, upper = equation.bounds
-    row = {
+    row: dict[str, object] = {
         "equation": equation.describe(settings.tests),
         "labels": settings.labels,
         "quantile": equation.quantile,

@@ -38,7 +38,7 @@ def mutual_information(X: Array, is_positive: Mask) -> Array:
     edges = np.quantile(X, np.arange(1, bins) / bins, axis=0)
     # An edge at the greatest value would split nothing off, which would hide a 0/1 column that is mostly 1.
     edges = np.where(edges < X.max(axis=0), edges, np.nextafter(edges, -np.inf))
-    codes = np.sum(edges[:, None] < X, axis=0, dtype=np.int8)
+    codes = np.count_nonzero(edges[:, None] < X, axis=0)
     sides = codes[is_positive], codes[~is_positive]
     joint = np.array([[np.sum(side == code, axis=0) for code in range(bins)] for side in sides]) / people
     by_bin, by_class = joint.sum(axis=0), joint.sum(axis=1)

@@ -5,7 +5,7 @@ import polars as pl
 from scipy.stats import norm
 
 from cogspan.agers import tables
-from cogspan.agers.equation import CLASSES, Array
+from cogspan.agers.equation import CLASSES, Array, Indices
 from cogspan.agers.settings import AgersSettings
 from cogspan.outcome import Outcome
 
@@ -18,7 +18,7 @@ _PAPER_PEOPLE, _PAPER_AGES, _PAPER_WINDOW = 5797, 16, 0.125
 _MOST_WINDOWS = 400
 
 
-def robust_line(x: Array, y: Array, counts: Array) -> tuple[float, float, float]:
+def robust_line(x: Array, y: Array, counts: Indices) -> tuple[float, float, float]:
     """Huber's (1973) M-estimate through means `y` of `counts` people each: intercept, gradient, the gradient's SE."""
     design, y = np.column_stack([np.ones(len(x)), x]) * np.sqrt(counts)[:, None], y * np.sqrt(counts)
     weights = np.ones(len(x))
@@ -43,7 +43,8 @@ def add_trajectories(outcome: Outcome, scores: pl.DataFrame, settings: AgersSett
         rows = scores.select("class", pl.col("age").floor(), slope=slope, start=start).drop_nulls()
         for name in CLASSES:
             _add_line(outcome, rows.filter(pl.col("class") == name), {"slope_kind": kind, "class": name})
-        grid = slope_grid(*rows.select("age", "start", "slope").to_numpy().T, settings.grid_years, settings.grid_window)
+        ages, starts, slopes = rows.select("age", "start", "slope").to_numpy().T
+        grid = slope_grid(ages, starts, slopes, settings.grid_years, settings.grid_window)
         outcome.add(tables.AGER_SLOPE_GRID, [{"slope_kind": kind, **cell} for cell in grid])
 
 
