@@ -39,8 +39,11 @@ def test_a_partial_match_is_flagged_or_refused(trained):
         score(trained, cohort(30, 1, "away", change=lambda frame: frame.drop(NAMES[:4])), settings())
 
 
-def test_extra_columns_change_nothing(trained):
-    plain, wider = cohort(30, 1, "away"), cohort(30, 1, "away", change=lambda frame: frame.with_columns(a_new=1.0))
+def test_extra_columns_and_letter_case_change_nothing(trained):
+    plain, wider = (
+        cohort(30, 1, "away"),
+        cohort(30, 1, "away", change=lambda frame: frame.rename(str.upper).with_columns(a_new=1.0)),
+    )
     assert gaps(trained, plain, settings()).equals(gaps(trained, wider, settings()))
 
 

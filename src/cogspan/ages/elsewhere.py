@@ -13,6 +13,7 @@ from cogspan.learners.base import Matrix
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.state import State
+from cogspan.voxels.published import check_published, published_ages
 
 _PLAUSIBLE_RATIO = 3
 
@@ -24,8 +25,10 @@ class ElsewhereInputs:
     settings: ModelSettings
 
     def admit(self, sample: Sample, outcome: Outcome) -> Sample:
-        if (column := self.settings.column) is None:
+        if weights := self.settings.voxels.weights:
+            check_published(sample.maps[str(self.settings.images)], sample.visits, weights, outcome)
             return sample
+        column = str(self.settings.column)
         if not sample.visits.schema[column].is_numeric():
             raise Skipped(f"`{column}` holds text; map a column of predicted ages in years")
         predicted, age = sample.visits.select(column, "age").median().row(0)
@@ -37,12 +40,9 @@ class ElsewhereInputs:
         return {}
 
     def predict(self, members: Sequence[State], sample: Sample, use: Membership) -> NDArray[np.float64]:
-        if self.settings.column:
-            return sample.visits.select(self.settings.column).to_numpy()
-        from cogspan.voxels.published import published_ages
-
-        assert self.settings.images and self.settings.voxels.weights
-        return published_ages(sample.maps[self.settings.images], self.settings.voxels.weights)[:, None]
+        if weights := self.settings.voxels.weights:
+            return published_ages(sample.maps[str(self.settings.images)], weights)[:, None]
+        return sample.visits[str(self.settings.column)].to_numpy()[:, None]
 
     def matrices(self, train: Sample, test: Sample) -> tuple[Matrix, Matrix]:
         raise Skipped("an age that was predicted elsewhere has no learner to retrain")

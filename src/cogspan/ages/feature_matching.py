@@ -75,14 +75,16 @@ def match_features(
 
     A study that imports a model may call its feature sets something else. They are then matched in order.
     """
-    own = list(columns) if set(columns) == set(settings.features) else settings.features
-    observed = observed_features(sample)
+    own_names = list(columns) if set(columns) == set(settings.features) else settings.features
+    observed = {name: set(found) for name, found in observed_features(sample).items()}
+    blank = pl.repeat(None, sample.visits.height, dtype=pl.Float64, eager=True)
     features, absent = {}, []
-    for (name, names), own_name in zip(columns.items(), own, strict=True):
-        lacking = sorted({*names} - {*observed[own_name]})
-        blanks = (pl.repeat(None, sample.visits.height, dtype=pl.Float64, eager=True).alias(c) for c in lacking)
-        features[name] = pl.DataFrame([*sample.features[own_name][observed[own_name]], *blanks])[names]
-        absent += lacking
+    for (name, names), own_name in zip(columns.items(), own_names, strict=True):
+        # Letter case in a header does not make another feature.
+        spelt = {column.casefold(): column for column in sorted(observed[own_name])}
+        found = {c: c if c in observed[own_name] else spelt.get(c.casefold()) for c in names}
+        features[name] = pl.DataFrame({c: sample.features[own_name][own] if own else blank for c, own in found.items()})
+        absent += [column for column in names if not found[column]]
     total = sum(map(len, columns.values()))
     if absent:
         lack = f"the cohort lacks {len(absent)} of the model's {total} features ({_some(absent)})"

@@ -11,14 +11,13 @@ from cogspan.ages.sources import inputs_for
 from cogspan.ages.tables import MODEL_NULL_DRAWS, MODEL_NULLS
 from cogspan.ages.training import require_enough, trainable
 from cogspan.compute import SERIAL, Compute
+from cogspan.learners.null import NullFold, model_null
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 
 
 def null(training: Sample, settings: ModelSettings, compute: Compute = SERIAL) -> Outcome:
     """The folds are prepared without ages: a preparation that saw the true ones would favour them over a shuffle."""
-    from cogspan.learners.null import NullFold, model_null
-
     require_enough(training)
     inputs = inputs_for(training, settings)
     training, _ = trainable(training, inputs, settings)

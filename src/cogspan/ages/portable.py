@@ -27,7 +27,7 @@ def model_card(model: AgeModel) -> State:
         "model_id": model.model_id,
         "cogspan": version("cogspan"),
         "entry": model.summary["entry"],
-        "settings": training_choices(settings),
+        "settings": training_choices(settings) | model.summary.get("voxels", {}),
         "training": {**model.summary["training"], "female_share": model.summary.get("female_share")},
         "accuracy": model.summary.get("accuracy"),
         "interval_radius": model.calibrations[-1].radius if model.calibrations else None,

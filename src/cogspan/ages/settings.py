@@ -94,6 +94,8 @@ class ModelSettings(MethodSettings):
             raise ValueError("`voxels` says how to learn from maps; give `images`, or remove it")
         if self.images and (self.components or isinstance(self.adjust, dict)):
             raise ValueError("`components` and `adjust` by feature set are for `features`; remove them")
+        if self.images and self.learner == "xgboost":
+            raise ValueError("XGBoost does not learn from maps; use `auto`, `elastic_net` or `kernel`")
         if self.is_predicted_elsewhere:
             for key in ("adjust", "harmonise", "components", "permutations"):
                 if getattr(self, key):
@@ -146,7 +148,7 @@ class ModelSettings(MethodSettings):
         confounds = [name for name in self.confounds if name != "site"]
         return Needs(
             variables=(age, *confounds, *filter(None, [self.column])),
-            optional=(),
+            optional=tuple(preferred),
             features=tuple(self.features),
             images=(self.images,) if self.images else (),
         )

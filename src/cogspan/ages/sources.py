@@ -7,14 +7,14 @@ from cogspan.ages.seams import Draws, Inputs
 from cogspan.ages.settings import ModelSettings
 from cogspan.sample import Sample
 from cogspan.state import State
+from cogspan.voxels import draws as map_draws
+from cogspan.voxels.inputs import MapInputs
 
 
 def inputs_for(training: Sample, settings: ModelSettings) -> Inputs:
     if settings.is_predicted_elsewhere:
         return ElsewhereInputs(settings)
     if settings.images:
-        from cogspan.voxels.inputs import MapInputs
-
         return MapInputs.of(training, settings)
     return FeatureInputs.of(training, settings)
 
@@ -23,18 +23,13 @@ def inputs_from_state(state: State, settings: ModelSettings) -> Inputs:
     if settings.is_predicted_elsewhere:
         return ElsewhereInputs(settings)
     if settings.images:
-        from cogspan.voxels.inputs import MapInputs
-
         return MapInputs.from_state(state, settings)
     return FeatureInputs.from_state(state, settings)
 
 
 def draws_for(training: Sample, settings: ModelSettings) -> Draws:
     if settings.images:
-        from cogspan.voxels import draws
-
-        if balanced := draws.draws_for(training, settings):
-            return balanced
+        return map_draws.draws_for(training, settings)
     return RepeatedFolds.of(training.visits.height, settings)
 
 
@@ -43,8 +38,4 @@ def draws_to_state(draws: Draws) -> State:
 
 
 def draws_from_state(state: State) -> Draws:
-    if "folds" in state:
-        return RepeatedFolds(**state["folds"])
-    from cogspan.voxels import draws
-
-    return draws.draws_from_state(state["balanced"])
+    return RepeatedFolds(**state["folds"]) if "folds" in state else map_draws.draws_from_state(state["balanced"])

@@ -15,8 +15,8 @@ def flow_text(value: object) -> str:
     """A value as one line of YAML."""
     yaml, text = YAML(pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width = True, 2**20
-    yaml.dump([value], text)
-    return text.getvalue().strip()[1:-1]
+    yaml.dump({"value": value}, text)
+    return text.getvalue().strip().removeprefix("{value: ").removesuffix("}")
 
 
 def add_key(file: Path, place: tuple[str, ...], key: str, value: object) -> None:

@@ -41,6 +41,8 @@ def train(training: Sample, settings: ModelSettings, compute: Compute = SERIAL) 
     else:
         model = _learn(training, settings, compute, outcome)
     model.summary["entry"] = study_entry(settings)
+    if settings.images:
+        model.summary["voxels"] = settings.voxels.model_dump(include={"mask", "threshold", "draws", "draw_size"})
     outcome.fitted = model.to_state()
     describe(model, outcome.fitted["model_id"], "trained", training, outcome)
     return outcome
