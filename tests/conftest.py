@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import Published, cogspan
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -12,6 +14,16 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the real cohorts are not beside the checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo, run once through the real command, for every test that reads a full warehouse."""
+    folder = tmp_path_factory.mktemp("demo") / "cogspan-demo"
+    finished = cogspan("demo", folder)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert "synthetic" in finished.stdout
+    return Published(folder / "results")
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from cogspan.compute import SERIAL
 from cogspan.sample import VISIT_ORDER, Sample
 from cogspan.store.query import open_warehouse
 
+COMMAND = [sys.executable, "-m", "cogspan.orchestration.cli"]
+
 
 def sample_of(visits, features=None, origins=None, cohort="synthetic"):
     """A Sample from columns of equal length. The base columns that are not given get plain defaults."""
@@ -68,5 +70,4 @@ def run_study(folder, results, compute=SERIAL):
 
 def cogspan(*arguments, **options):
     """Run the real command."""
-    command = [sys.executable, "-m", "cogspan.orchestration.cli", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)

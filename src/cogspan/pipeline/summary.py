@@ -38,6 +38,24 @@ _SECTIONS = {
             || coalesce(format(' (guessing the mean: {:.2f})', baseline_mae), '')
             || coalesce(format(', r = {:.2f}', r), '') || format(', n = {:,}', n)
         FROM model_metrics WHERE mae IS NOT NULL ORDER BY model, cohort""",
+    "Correlations at family-wise p < 0.05 (correlations)": """
+        SELECT format('{} with {} in {}: rho = {:.2f}, n = {:,}', score, measure, cohort, rho, n)
+        FROM correlations WHERE p_familywise < 0.05 ORDER BY analysis, cohort, measure""",
+    "Replication across cohorts (replications)": """
+        SELECT format('{}, {}: {}', analysis, domain, verdict) FROM replications ORDER BY analysis, p_adjusted""",
+    "Fully adjusted associations at FDR < 0.05 (associations)": """
+        SELECT format('{} on {} in {}: beta = {:.2f}', score, concat_ws(' = ', predictor, level), cohort, beta)
+        FROM associations WHERE adjustment = 'full' AND p_fdr < 0.05 ORDER BY 1""",
+    "Lifestyle classes (lifestyle_fits)": """
+        SELECT format('{} in {}: {} class(es). {}', analysis, cohort, classes, reason)
+        FROM lifestyle_fits WHERE is_chosen ORDER BY 1""",
+    "Moderation of brain change (moderation_tests)": """
+        SELECT format('{} in {}: {}, p = {:.2g}', analysis, cohort, moderator, p)
+        FROM moderation_tests WHERE step = 4 AND p IS NOT NULL ORDER BY 1""",
+    "Positive-Agers against Decliners, held out (ager_metrics)": """
+        SELECT format('{} in {}: AUC {}', analysis, cohort,
+            string_agg(format('{:.2f} ({})', auc, classifier), ', ' ORDER BY classifier))
+        FROM ager_metrics WHERE inputs = 'all' AND auc IS NOT NULL GROUP BY analysis, cohort ORDER BY 1""",
     "Ager equations (ager_equations)": """
         SELECT DISTINCT format('{} in {}: {}', analysis, cohort, equation) FROM ager_equations ORDER BY 1""",
     "Left out or flagged (data_issues)": """

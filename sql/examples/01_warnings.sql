@@ -1,0 +1,2 @@
+-- What to read before publishing
+SELECT * FROM warnings;
