@@ -90,8 +90,13 @@ class ElasticNetLearner(Learner):
         tuned = tune(self._scaled(ordered), target, SEARCHES[self.effort])
         self.coef_, self.intercept_ = tuned.coefficients, tuned.intercept
         self.mix_, self.penalty_ = tuned.mix, tuned.penalty
-        self.held_out_predictions_ = tuned.held_out
+        self.held_out_predictions_ = (
+            None if draws is None else tuned.held_out[np.argsort(draws, kind="stable").argsort()]
+        )
         return self
+
+    def describe(self) -> State:
+        return {"mix": self.mix_, "penalty": self.penalty_, "features_used": int(np.count_nonzero(self.coef_))}
 
     def _scaled(self, X: Matrix) -> Matrix:
         X = as_features(X, len(self.fill_))

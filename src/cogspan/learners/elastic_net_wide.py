@@ -58,8 +58,8 @@ class Fold:
         return block
 
     def scaled(self, residual: Floats) -> Floats:
-        """What the columns are multiplied by to give their correlations."""
-        return (residual / self.size).astype(self.columns.dtype)
+        """What the columns are multiplied by to give their correlations. Centring it stands in for centring them."""
+        return ((residual - self.weights * (residual.sum() / self.size)) / self.size).astype(self.columns.dtype)
 
     def solution(self, active: Indices, coefficients: Floats, fitted: Floats) -> Solution:
         errors = (self.all_y - fitted) * (1 - self.weights)
@@ -166,12 +166,12 @@ class Dual:
         residual, correlations = self.trail.guess(l1)
         last_distance = np.inf
         for _ in range(_MOST_STEPS):
-            self._follow(correlations, l1)
+            changes = self._follow(correlations, l1)
             fitted = (self._times_gram(residual) / fold.size - l1 * self.signed_sum) / l2
             downhill = fold.y - fitted * fold.weights - residual
             # By Cauchy-Schwarz, this bounds how far any column is from its optimality condition.
             distance = np.linalg.norm(downhill) / np.sqrt(fold.size)
-            is_stalled = last_distance / 2 < distance < self._rounding(residual, l2)
+            is_stalled = changes <= 2 and last_distance * 0.9 < distance < self._rounding(residual, l2)
             # A guess is never accepted unmeasured, or its rounding would grow along the path.
             if is_stalled or (distance <= slack and last_distance < np.inf):
                 self.trail.extend(l1, residual, correlations)
@@ -191,8 +191,8 @@ class Dual:
         condition = float(self.gram.trace()) / (self.fold.size * l2)
         return 10 * float(np.finfo(self.gram.dtype).eps * condition * np.linalg.norm(residual)) / self.fold.size
 
-    def _follow(self, correlations: Floats, l1: float) -> None:
-        """Bring the Gram matrix and the signed sum of columns into line with the columns that are active."""
+    def _follow(self, correlations: Floats, l1: float) -> int:
+        """Bring the Gram matrix and the signed sum into line with the active columns, and count those that changed."""
         signs = _signs(correlations, l1)
         changed = np.flatnonzero(signs != self.signs)
         growth = np.abs(signs[changed]) - np.abs(self.signs[changed])
@@ -205,6 +205,7 @@ class Dual:
                 if direction:
                     self._syrk(direction, block.T, beta=1, c=self.gram, lower=1, overwrite_c=1)
         self.signs = signs
+        return len(changed)
 
     def _times_gram(self, vector: Floats) -> Floats:
         return self._symv(1, self.gram, vector, lower=1).astype(np.float64)

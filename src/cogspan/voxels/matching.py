@@ -45,7 +45,7 @@ def match_images(settings: ImageSettings, folder: Path, visits: pl.DataFrame, wi
     fits = pl.col("participant_id").count().over("file", "volume")
     joined = found.join(known, on=list(keys), how="left", maintain_order="left").with_columns(fits=fits)
     joined = joined.filter(~is_gone | (pl.col("fits") > 0))
-    if joined.height and not joined["fits"].any():
+    if joined.height and not joined["fits"].sum():
         cause, example = "no map's ids match a visit of the cohort", f"'{joined['participant'][0]}'"
         fix = "make {participant} and {visit} stand for the ids as the tables spell them"
         raise InputError(Problem(settings.ids or settings.path, cause, fix, example=example))

@@ -26,7 +26,8 @@ MOST_VOLUMES = 200_000
 _MOST_PADDING = 2**20
 _DAMAGED = "the file is truncated or damaged"
 _SCANNER_SPACE = 1
-_MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
+_MILLIMETRES = {1: 1000.0, 3: 0.001}
+"""By NIfTI's codes for metres and microns."""
 
 
 class UnusableImage(Skipped):
@@ -94,7 +95,9 @@ class Image:
             raise UnusableImage("the header has no orientation (its affine is not valid)")
         if header["sform_code"] and header["qform_code"] and np.linalg.det(affine @ header.get_qform()) < 0:
             raise UnusableImage("the header's sform and qform disagree about left and right")
-        affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
+        affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
+        if not all(0.05 <= side <= 50 for side in np.linalg.norm(affine[:3, :3], axis=0)):
+            raise UnusableImage("the header's voxel sizes are not between 0.05 and 50 mm")
         return affine
 
     def stored_values(self, volume: int = 0) -> tuple[NDArray[Any], float, float]:

@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 from cogspan.voxels.grid import Grid
 
 _SD_PER_FWHM = 1 / np.sqrt(8 * np.log(2))
-# Headers hold single precision or a few decimals, so a position this near a simple fraction of a voxel is on it.
-_FRACTIONS, _ROUNDING = 120, 0.003
 
 
 def is_oblique(affine: NDArray[np.float64]) -> bool:
     """Whether the voxel axes are turned from the world's by more than rounding."""
     directions = np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0)
-    return bool(np.sort(directions, axis=0)[1].max() > 1e-4)
+    return bool(np.sort(directions, axis=0)[1].max() > 5e-4)
 
 
 def resample(
@@ -29,7 +27,7 @@ def resample(
     # Slowest axis first, so that the arrays below are C-ordered views of what the file holds.
     values, matrices = stored.transpose(source_axes[::-1]), []
     for position, axis in enumerate((2, 1, 0)):
-        step, start = affine[axis, source_axes[axis]], affine[axis, 3]
+        step, start = _snapped(affine[axis, source_axes[axis]], 0.05, 0.001), _snapped(affine[axis, 3], 0.25, 0.01)
         if step < 0:  # So that a flipped copy is summed in the same order, and gives the same bits.
             values, step, start = np.flip(values, position), -step, start + step * (values.shape[position] - 1)
         first, stride = (grid.origin[axis] - start) / step, grid.voxel_size / step
@@ -43,6 +41,12 @@ def resample(
     return result.ravel()
 
 
+def _snapped(millimetres: float, unit: float, rounding: float) -> float:
+    """Templates are laid out in round numbers, which headers hold in single precision or to a few decimals."""
+    nearest = round(millimetres / unit) * unit
+    return float(nearest if abs(millimetres - nearest) < rounding else round(millimetres, 6))
+
+
 def true_values(stored: NDArray[Any], slope: float, inter: float) -> NDArray[np.float32]:
     with np.errstate(over="ignore", invalid="ignore"):
         values = (stored if (slope, inter) == (1, 0) else stored * np.float64(slope) + inter).astype(np.float32, "C")
@@ -54,9 +58,7 @@ def true_values(stored: NDArray[Any], slope: float, inter: float) -> NDArray[np.
 @lru_cache(maxsize=64)
 def axis_weights(length: int, first: float, stride: float, count: int, width: float) -> NDArray[np.float32]:
     """A row of weights on the source voxels for each target voxel: a Gaussian of SD `width`, then interpolation."""
-    positions = first + stride * np.arange(count)
-    snapped = np.round(positions * _FRACTIONS) / _FRACTIONS
-    positions = snapped if np.abs(positions - snapped).max() < _ROUNDING else positions
+    positions = np.round(first + stride * np.arange(count), 6)
     reach = min(int(4 * width + 0.5), length)
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (width or 1)) ** 2)
     knots, heights = np.arange(-reach - 1, reach + 2), np.pad(kernel / kernel.sum(), 1)
