@@ -1,6 +1,7 @@
 """One run of the pipeline: it brings stages up to date, and keeps one failure from spreading."""
 
 import os
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -38,6 +39,8 @@ class Journal:
     computed: list[Computed] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     """Whole messages, which may quote a participant's value. They go to the terminal, and are never stored."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By stage."""
 
 
 class Run:
@@ -83,7 +86,9 @@ class Run:
         self.previous = load_pointers(self.results, stage.name).get(address(stage.name, cohort))
         if self.previous and self._still_holds(self.previous, pointer):
             return self.previous
+        started = time.perf_counter()
         units = stage.units(self, upstream, cohort) if stage.settings_for(self.study, cohort) else []
+        self.journal.seconds[stage.name] = self.journal.seconds.get(stage.name, 0) + time.perf_counter() - started
         return pointer.model_copy(update={"units": tuple(units)})
 
     def _still_holds(self, previous: Pointer, wanted: Pointer) -> bool:
