@@ -111,6 +111,8 @@ def _database() -> "duckdb.DuckDBPyConnection":
     database = duckdb.connect(config={**dict.fromkeys(shut, False), "threads": 1, "python_enable_replacements": False})
     for name, definition in _MACROS.items():
         database.execute(f"CREATE MACRO our_{name}{definition}")
+    # Levels that differ by letter case are one level, so a condition need not know which spelling a file has.
+    database.execute("SET GLOBAL default_collation = 'nocase'")
     database.execute("SET lock_configuration = true")
     return database
 

@@ -26,17 +26,17 @@ class CohortSettings(Settings):
 
     reference: bool | str = False
     """The healthy visits, which train age models: true, false, or a condition such as `coalesce(cdr, 0) = 0`."""
-    withdrawn: list[str] = Field(default=[])
+    withdrawn: list[str] = []
     """Participants who withdrew. They are dropped before anything else, and appear in no result."""
-    reinstated: list[str] = Field(default=[])
+    reinstated: list[str] = []
     """Participants who came back after a withdrawal. Taking an id off `withdrawn` is not enough."""
     id_space: Name | None = None
     """Cohorts with the same value share their ids, so that one person is never on both sides of a fit."""
     tables: list[TableSettings] = Field(min_length=1)
     """The files, joined by participant and visit."""
-    derived: dict[Name, Expression] = Field(default={})
+    derived: dict[Name, Expression] = {}
     """Variable: a SQL expression over mapped and other derived variables."""
-    images: dict[Name, Images] = Field(default={})
+    images: dict[Name, Images] = {}
     """Sets of grey-matter maps."""
 
     @field_validator("reference")
@@ -101,7 +101,7 @@ class CohortSettings(Settings):
 
 
 def _check_case(names: list[str]) -> None:
-    first: dict[str, str] = Field(default={})
+    first: dict[str, str] = {}
     for name in names:
         if (other := first.setdefault(name.casefold(), name)) != name:
             raise ValueError(f"'{name}' and '{other}' differ only by letter case; write '{other}', or another name")

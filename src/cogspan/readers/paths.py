@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from cogspan.cohorts.ids import id_key, part_of
 from cogspan.readers.settings import TableSettings
-from cogspan.voxels.sources import matching_names, pattern_regex
+from cogspan.voxels.sources import matching_names, readings
 
 _PASSING_STARTS = ("~", ".")
 _PASSING_ENDS = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp", ".bak", ".lock", "~", "thumbs.db")
@@ -24,6 +24,7 @@ class File:
     participant: str | None = None
     visit: str | None = None
     """What the placeholders in the table's path stood for."""
+    is_ambiguous: bool = False
 
 
 def find_files(table: TableSettings, folder: Path, withdrawn: Collection[str] = ()) -> list[File]:
@@ -32,9 +33,8 @@ def find_files(table: TableSettings, folder: Path, withdrawn: Collection[str] = 
         return [File(folder / table.path, table.path)]
     try:
         if "{" in table.path:
-            shape = pattern_regex(table.path)
-            matches = (shape.fullmatch(name) for name in matching_names(table.path, folder))
-            files = [File(folder / match[0], match[0], **match.groupdict()) for match in matches if match]
+            named = ((name, _ids_in(table.path, name)) for name in matching_names(table.path, folder))
+            files = [File(folder / name, name, *ids[0], len(ids) > 1) for name, ids in named if ids]
         else:
             names = glob.glob(table.path, root_dir=folder, recursive=True)  # noqa: PTH207 (it may be absolute)
             files = [File(folder / name, name.replace(os.sep, "/")) for name in sorted(set(names))]
@@ -46,6 +46,12 @@ def find_files(table: TableSettings, folder: Path, withdrawn: Collection[str] = 
         keys = pl.select(id_key(pl.coalesce(part_of(owners, table.participant.pattern), owners))).to_series()
         files = [file for file, key in zip(files, keys, strict=True) if key not in withdrawn]
     return files
+
+
+def _ids_in(pattern: str, name: str) -> Sequence[tuple[str | None, str | None]]:
+    if "{participant}" in pattern:
+        return readings(pattern, name)
+    return [(None, visit) for visit, _ in readings(pattern.replace("{visit}", "{participant}"), name)]
 
 
 def is_delivery(path: Path) -> bool:

@@ -56,7 +56,7 @@ Codes = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=li
 
 
 class ValueSettings(Settings):
-    missing: Codes = Field(default=[])
+    missing: Codes = []
     """Codes that stand for a missing value, such as [88, 99]."""
     range: Range | None = None
     """The lowest and highest possible value, as the file writes them; `null` leaves an end open. Values outside are
@@ -106,9 +106,9 @@ class FeatureSettings(ValueSettings):
 
     match: str | list[str] | None = None
     """A regular expression that whole headers match, whatever their letter case, or a list of headers."""
-    exclude: str | list[str] = Field(default=[])
+    exclude: str | list[str] = []
     """Headers to leave out, in the same forms."""
-    variables: list[str] = Field(default=[])
+    variables: list[str] = []
     """Mapped or derived variables of the cohort that join the set under their own names."""
     optional: bool = False
     """A file may lack these columns."""
@@ -196,7 +196,7 @@ class FileSettings(Settings):
     """For text that is neither UTF-8 nor UTF-16: `cp1252` for most files from Windows."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where numbers such as `1,234` leave it open."""
-    rename: dict[HeaderPattern, str] = Field(default={})
+    rename: dict[HeaderPattern, str] = {}
     """Rewrites headers before anything else, rule after rule: {'T1_(.*)': '\\1'}."""
 
     @field_validator("encoding")
@@ -234,13 +234,13 @@ class TableSettings(FileSettings):
     """Without it, the table describes the person and holds at all their visits."""
     where: Expression | None = None
     """Keep only the rows that meet this condition on the file's own headers."""
-    missing: Codes = Field(default=[])
+    missing: Codes = []
     """Codes that stand for a missing value in every column."""
-    columns: dict[Name, Column] = Field(default={})
+    columns: dict[Name, Column] = {}
     """Variable: source."""
-    features: dict[Name, Features] = Field(default={})
+    features: dict[Name, Features] = {}
     """Feature set: its columns. Tables that name the same set add their columns to it."""
-    derived: dict[Name, Expression] = Field(default={})
+    derived: dict[Name, Expression] = {}
     """Derived variables that come with a preset. The cohort's own, and mapped variables, take precedence."""
 
     @model_validator(mode="before")

@@ -1,0 +1,218 @@
+"""Delimited text: CSV, TSV and their relatives, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Any, NoReturn
+
+import numpy as np
+import polars as pl
+
+from cogspan.errors import InputError, Problem
+from cogspan.readers import limits
+from cogspan.readers.paths import File
+from cogspan.readers.sheet import HEAD_LINES, LINE, Recognise, Sheet, header_row
+
+_SEPARATORS = "\t;,| "
+_QUOTED = re.compile(rb'"[^"\n]*"')
+WIDE_COLUMNS, LARGE_BYTES = 100, 8 << 20
+_BLOCK_BYTES = 1 << 19
+_BATCH_BYTES = 1 << 25
+
+
+@dataclass(frozen=True)
+class _Layout:
+    encoding: str
+    separator: str
+    headers: list[str]
+    lines_above: int
+    """The header's lines, and those before it."""
+
+
+def open_text(file: File, encoding: str | None, recognise: Recognise) -> Sheet:
+    if _is_packed(file):
+        _hold_unpacked_size(file)
+    layout = _layout(file, encoding, recognise)
+
+    def read(positions: Sequence[int], numeric: Collection[int]) -> pl.DataFrame:
+        is_plain = layout.encoding.startswith("utf-8") and not _is_packed(file)
+        if is_plain and len(layout.headers) >= WIDE_COLUMNS and file.path.stat().st_size > LARGE_BYTES:
+            cells = _read_regular(file, layout, positions, numeric)
+            if cells is not None:
+                return cells
+        return _read_strictly(file, layout, positions)
+
+    return Sheet(layout.headers, read, is_text=True)
+
+
+def _is_packed(file: File) -> bool:
+    return file.path.suffix.lower() == ".gz"
+
+
+def _open(file: File) -> IO[bytes]:
+    return gzip.open(file.path) if _is_packed(file) else file.path.open("rb")  # type: ignore[return-value]
+
+
+def _hold_unpacked_size(file: File) -> None:
+    allowed = max(limits.FREE_UNPACKED_BYTES, limits.PACKING_RATIO * file.path.stat().st_size)
+    with _open(file) as stream:
+        while stream.read(_BLOCK_BYTES):
+            limits.hold_to(min(allowed, limits.FILE_BYTES), stream.tell(), "bytes when unpacked", file.name)
+
+
+def _layout(file: File, encoding: str | None, recognise: Recognise) -> _Layout:
+    with _open(file) as stream:
+        # The standard library's reading of a byte-order mark, which is UTF-8 if there is none.
+        encoding = encoding or json.detect_encoding(stream.read(4))
+        stream.seek(0)
+        text = io.TextIOWrapper(stream, encoding)
+        lines = []
+        for line in islice(iter(lambda: text.readline(limits.LINE_BYTES + 1), ""), HEAD_LINES):
+            limits.hold_to(limits.LINE_BYTES, len(line), "characters in a line", file.name)
+            lines.append(line)
+    readings = []
+    for separator in _SEPARATORS:
+        if separator == "," or any(separator in line for line in lines):
+            readings.append(_reading(lines, encoding, separator, recognise))
+    layout = max(readings, key=lambda reading: reading[0])[1]
+    if not layout.headers:
+        raise InputError(Problem(file.name, "the file is empty", "export the table again, with a header and rows"))
+    return layout
+
+
+def _reading(lines: list[str], encoding: str, separator: str, recognise: Recognise) -> tuple[tuple[int, int], _Layout]:
+    """The first lines as this separator splits them, and how well that fits."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    try:
+        rows = [(row, reader.line_num) for row in reader]
+    except csv.Error:
+        rows = []
+    if not rows:
+        return (-1, 0), _Layout(encoding, separator, [], 0)
+    at, recognised = header_row([row for row, _ in rows], recognise)
+    headers, lines_above = rows[at]
+    widths = Counter(len(row) for row, _ in rows[at + 1 :] if row)
+    # A separator at the end of the header makes no column, unless the rows have it too.
+    while headers and not headers[-1].strip() and not widths[len(headers)]:
+        headers = headers[:-1]
+    even_rows = widths[len(headers)] + 1 if len(headers) > 1 else 0
+    return (recognised, even_rows), _Layout(encoding, separator, headers, lines_above)
+
+
+def _read_strictly(file: File, layout: _Layout, positions: Sequence[int]) -> pl.DataFrame:
+    """Arrow's reader holds every row to the header's width: a cell too many or too few would shift the others."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    width, wanted = len(layout.headers), [str(at) for at in positions]
+    uneven: dict[int, list[str]] = {}
+    faults: list[tuple[int, int]] = []
+
+    def on_uneven_row(row: Any) -> str:
+        cells = next(csv.reader([row.text], delimiter=layout.separator), [])
+        is_note = sum(bool(cell.strip()) for cell in cells) <= 1 and re.match(r"\W*$|#|\S+ +\S", row.text)
+        if not is_note and (len(cells) < width or any(cell.strip() for cell in cells[width:])):
+            faults.append((row.number, len(cells)))
+            return "error"
+        uneven[row.number] = [] if is_note else cells
+        return "skip"
+
+    reading = arrow_csv.ReadOptions(
+        use_threads=False,
+        block_size=limits.LINE_BYTES,
+        skip_rows=layout.lines_above,
+        column_names=[str(at) for at in range(width)],
+        encoding=layout.encoding.removesuffix("-sig"),
+    )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_uneven_row
+    )
+    typing = arrow_csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string()))
+    try:
+        with pa.input_stream(file.path, "gzip" if _is_packed(file) else None) as stream:
+            table = arrow_csv.read_csv(stream, reading, parsing, typing)
+    except pa.ArrowInvalid as error:
+        if faults:
+            _refuse_row(file, *faults[0], width)
+        if "invalid UTF8" in str(error):
+            raise UnicodeError from None
+        if "Empty CSV" in str(error) or "Could not skip" in str(error):
+            return pl.DataFrame(schema={LINE: pl.Int64, **dict.fromkeys(wanted, pl.String)})
+        raise ValueError("a quotation mark is never closed, or a line is too long") from None
+    lines = layout.lines_above + np.arange(1, table.num_rows + len(uneven) + 1)
+    cells = pl.DataFrame(table).with_columns(pl.Series(LINE, np.setdiff1d(lines, list(uneven), assume_unique=True)))
+    if padded := [[*(row[at] for at in positions), line] for line, row in uneven.items() if row]:
+        cells = pl.concat([cells, pl.DataFrame(padded, cells.schema, orient="row")])
+    return cells
+
+
+def _refuse_row(file: File, line: int, cells: int, width: int) -> NoReturn:
+    cause = f"the row has {cells:,} cells but the header has {width:,}, so its values may be in the wrong columns"
+    fix = "check that the file is whole, and put text that holds the separator in double quotes"
+    raise InputError(Problem(file.name, cause, fix, line)) from None
+
+
+def _read_regular(
+    file: File, layout: _Layout, positions: Sequence[int], numeric: Collection[int]
+) -> pl.DataFrame | None:
+    """Polars skips unwanted cells several times faster than Arrow, but blindly. So it reads only what counting has
+    shown to be regular. None for anything else."""
+    texts = dict.fromkeys(map(str, range(len(layout.headers))), pl.String)
+    schemas = [{**texts, **dict.fromkeys(map(str, numeric), pl.Float64)}, texts]
+    parts: list[pl.DataFrame] = []
+    rows = 0
+    for batch, lines in _regular_batches(file, layout):
+        if not lines:
+            return None
+        limits.hold_to(limits.CELLS, (rows := rows + lines) * len(positions), "cells to read", file.name)
+        while schemas and (part := _parse(batch, layout, schemas[0], positions)) is None:
+            schemas.pop(0)
+        if part is None or part.height != lines:
+            return None
+        parts.append(part)
+    if not parts:
+        return None
+    return pl.concat(parts, how="vertical_relaxed").with_columns(
+        pl.int_range(pl.len()).add(layout.lines_above + 1).alias(LINE)
+    )
+
+
+def _parse(batch: bytes, layout: _Layout, schema: dict[str, Any], positions: Sequence[int]) -> pl.DataFrame | None:
+    try:
+        rows = pl.scan_csv(batch, has_header=False, separator=layout.separator, schema=schema)
+        return rows.select(map(str, positions)).collect()
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _regular_batches(file: File, layout: _Layout) -> Iterator[tuple[bytes, int]]:
+    """Runs of whole lines, each with its number of lines: 0 if they do not all have the header's separators."""
+    with file.path.open("rb") as stream:
+        for _ in range(layout.lines_above):
+            stream.readline(limits.LINE_BYTES)
+        while batch := stream.read(_BATCH_BYTES):
+            if (end := batch.rfind(b"\n") + 1) and len(batch) == _BATCH_BYTES:
+                stream.seek(end - len(batch), io.SEEK_CUR)
+                batch = batch[:end]
+            yield batch, _count_regular_lines(batch, ord(layout.separator), len(layout.headers) - 1)
+
+
+def _count_regular_lines(batch: bytes, separator: int, per_line: int) -> int:
+    content = np.frombuffer(batch, np.uint8)
+    lines = start = 0
+    while start < len(batch):
+        end = batch.find(b"\n", start) + 1 or len(batch)
+        line = content[start:end]
+        # A separator inside quotes is text. Most lines have none, and need no search for quotes.
+        if np.count_nonzero(line == separator) != per_line and (
+            _QUOTED.sub(b"", line.tobytes()).count(separator) != per_line
+        ):
+            return 0
+        lines, start = lines + 1, end
+    return lines
