@@ -26,7 +26,7 @@ def penalty_grid(X: Floats, y: Floats, mixes: Sequence[float], count: int, small
 
 
 def solve_paths(
-    X: Floats, y: Floats, held_out: ArrayLike, mixes: Sequence[float], penalties: Floats, tolerance: float = 1e-3
+    X: Floats, y: Floats, held_out: ArrayLike, mixes: Sequence[float], penalties: Floats, tolerance: float = 1e-4
 ) -> list[list[list[Solution]]]:
     """The solutions by fold, mix and penalty.
 
