@@ -14,7 +14,9 @@ from cogspan.lifestyle.random_effects import RandomEffectsFit, refit_likelihood
 from cogspan.seeds import seed_for
 
 _VALUES_AT_ONCE = 2**16
-_NULL_STARTS = replace(BOOTSTRAP_STARTS, random=1, iterations=3)  # The model that made the data is a good start.
+_NULL_STARTS = replace(
+    BOOTSTRAP_STARTS, random=1, finished=2, iterations=3
+)  # The model that made the data is a good start.
 
 
 @dataclass(frozen=True)

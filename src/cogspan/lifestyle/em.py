@@ -145,7 +145,7 @@ class Problems:
         # An emptied class must not stop the other starts. It is rejected afterwards.
         gram += 1e-12 * gram * np.eye(terms) + 1e-200 * np.eye(terms)
         right = (moments * per_wave).reshape(*sizes.shape, -1) @ self.basis.reshape(-1, terms)
-        coefficients = np.linalg.solve(gram, right[..., None])[..., 0]
+        coefficients = np.asarray(np.linalg.solve(gram, right[..., None]))[..., 0]
         means, mean_products = self._means(coefficients)
         explained = (2 * means * moments).sum(axis=(2, 4)) - (mean_products * products).sum(axis=(2, 4))
         variances = np.maximum((self.squares[:, None] - explained) / self.counts, _RUNAWAY / 2 * self.totals[:, None])

@@ -23,7 +23,7 @@ class Starts:
 
 
 PAPER_STARTS = Starts()
-BOOTSTRAP_STARTS = Starts(random=12, finished=2, iterations=15, tolerance=1e-3)
+BOOTSTRAP_STARTS = Starts(random=40, finished=8, iterations=10, tolerance=1e-2)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class _Search:
             self.pooled + (random.normal(size=(count, classes, terms)) * spread * shape) @ self.problems.whitening
         )
         variances = totals * random.uniform(0.2, 1.0, (count, 1))
-        return np.hstack([np.zeros((count, classes)), coefficients.reshape(count, -1), np.log(variances)])
+        return np.hstack([np.zeros((count, classes)), coefficients.reshape(count, classes * terms), np.log(variances)])
 
     def run(
         self, classes: int, starts: Starts, seed: int, known: Mixture | None

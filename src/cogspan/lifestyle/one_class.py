@@ -45,7 +45,7 @@ class OneClass:
         seen, waves = panel.seen, panel.values.shape[1]
         series = np.array([_hermite_series(panel.values[seen[:, wave], wave]) for wave in range(waves)])
         curve = np.where(seen, panel.design @ coefficients, np.nan)
-        trend = np.nan_to_num(curve - np.nanmean(curve, axis=0)) / np.nanstd(panel.values, axis=0) / series[:, 1]
+        trend: Array = np.nan_to_num(curve - np.nanmean(curve, axis=0)) / np.nanstd(panel.values, axis=0) / series[:, 1]
 
         latent = np.full((waves, waves), np.nan)
         grid = np.linspace(-1, 1, 401)
@@ -54,7 +54,7 @@ class OneClass:
             pairs = panel.values[both][:, [first, second]]
             if both.sum() >= _LEAST_PAIRS and np.ptp(pairs, axis=0).all():
                 implied = np.maximum.accumulate(polyval(grid, series[first] * series[second]))
-                correlation = np.interp(np.corrcoef(pairs.T)[0, 1], implied, grid)
+                correlation = np.interp(np.asarray(np.corrcoef(pairs.T))[0, 1], implied, grid)
                 explained = (trend[both, first] * trend[both, second]).mean()
                 latent[first, second] = latent[second, first] = correlation - explained
         # Waves that hardly anyone has together take the typical value.

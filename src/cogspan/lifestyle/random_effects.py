@@ -56,7 +56,7 @@ class _Model:
         coefficients = np.linalg.lstsq(self.design[self.seen], self.values[self.seen])[0]
         variances = ((self.values - self.design @ coefficients) ** 2).sum(axis=0) / self.seen.sum(axis=0)
         factor = (np.diag([0.7, 0.2][: self.effects]) * np.sqrt(variances.mean()))[self.lower]
-        start = np.concatenate([coefficients, np.log(variances / 2) / 2, factor])
+        start: Array = np.concatenate([coefficients, np.log(variances / 2) / 2, factor])
         # Serial correlation and random effects can stand in for each other, so each gets the lead once.
         return [np.append(start, np.log(decay)) for decay in (20.0, 2.0)] if self.is_serial else [start]
 

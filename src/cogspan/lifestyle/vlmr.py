@@ -46,7 +46,7 @@ def vlmr_test(ratio: float, larger: tuple[Array, Array], smaller: tuple[Array, A
     """
     scores = np.hstack([larger[0], smaller[0]])
     signed = block_diag(sandwich(*larger), -sandwich(*smaller))
-    root = np.linalg.qr(scores, mode="r")
+    root = np.asarray(np.linalg.qr(scores, mode="r"))
     weights = np.linalg.eigvalsh(root @ signed @ root.T)
     added = larger[0].shape[1] - smaller[0].shape[1]
     adjusted = float(ratio / (1 + 1 / (added * np.log(len(scores)))))

@@ -1,6 +1,7 @@
 """From visits to a panel of people by waves, for a new fit or for one made elsewhere."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -112,6 +113,15 @@ def _refuse_many(rows: pl.DataFrame) -> None:
         raise Skipped(f"there are {count} waves and the limit is {MAX_WAVES}; group the visits with `wave`")
 
 
+def _refuse_copies(trajectories: Trajectories) -> None:
+    """A wave carried forward has no variance of its own, and the likelihood with random effects would run away."""
+    labels = trajectories.waves["wave"]
+    for (first, earlier), (second, later) in combinations(zip(labels, trajectories.panel.values.T, strict=True), 2):
+        changes = (later - earlier)[~np.isnan(later - earlier)]
+        if len(changes) >= MIN_PEOPLE_PER_WAVE and np.ptp(changes) <= 1e-9 * np.nanstd(earlier):
+            raise Skipped(f"wave {second} repeats wave {first} for everyone, so it is not a new measurement")
+
+
 def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome: Outcome) -> Trajectories:
     """Leaves out the waves that cannot carry a residual variance of their own."""
     aged = pl.col("age").count().over("person") > 0
@@ -131,7 +141,10 @@ def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome
             "each (if visit ids are dates or differ between people, name the waves with `wave`)"
         )
     waves = _summarise(rows)
-    return _arrange(rows, waves, Layout.of(rows, waves, clock, settings), list(range(waves.height)), settings)
+    layout = Layout.of(rows, waves, clock, settings)
+    trajectories = _arrange(rows, waves, layout, list(range(waves.height)), settings)
+    _refuse_copies(trajectories)
+    return trajectories
 
 
 def trajectories_to_classify(
