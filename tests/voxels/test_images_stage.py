@@ -45,6 +45,22 @@ def test_bad_maps_are_set_aside_with_their_reasons_and_the_rest_go_on(tmp_path):
     assert used.to_list() == ["p008", *table["id"][10:]]
 
 
+def test_one_persons_close_maps_are_kept_and_their_copied_or_disputed_ones_are_not(tmp_path):
+    table = people(6).join(pl.DataFrame({"wave": [1, 2]}), how="cross")
+    maps, change = list(volumes(people(6)["age"])), 1 - 0.002 * next(volumes([50], seed=9))
+    for number, volume in enumerate(maps):
+        save(tmp_path / f"p00{number}_1.nii", volume)
+        save(tmp_path / f"p00{number}_2.nii", volume * change if number else volume)
+    save(tmp_path / "p001_1.nii.gz", maps[1])
+    save(tmp_path / "p002_1.nii.gz", next(volumes([50], seed=3)))
+    table.write_csv(tmp_path / "a.csv")
+    images = {"grey": {"path": "{participant}_{visit}.nii*", "voxel_size": GRID.voxel_size}}
+    entry = {"tables": [{"path": "a.csv", "participant": "id", "visit": "wave"}], "images": images}
+    published = run_study(write_study(tmp_path, {"a": entry}), tmp_path / "results")
+    refused = published.query("SELECT file FROM images WHERE NOT is_used ORDER BY file")["file"].to_list()
+    assert refused == ["p000_1.nii", "p000_2.nii", "p001_1.nii.gz", "p002_1.nii", "p002_1.nii.gz"]
+
+
 def test_voxels_can_be_queried_by_their_coordinates(tmp_path):
     table = people(4)
     published = run_study(write_study(tmp_path, {"a": write_cohort(tmp_path, "a", table)}), tmp_path / "results")

@@ -114,5 +114,5 @@ class ElasticNetLearner(Learner):
     @classmethod
     def from_state(cls, state: State) -> Self:
         learner = cls()
-        vars(learner).update(state)
+        learner.__dict__.update(state)
         return learner

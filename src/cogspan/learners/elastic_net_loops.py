@@ -1,5 +1,7 @@
 """The compiled inner loops of the elastic net. Plain loops keep the first compilation short."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -16,7 +18,7 @@ _JITTER = 1e-10
 
 @compiled
 def _dot(left: Floats, right: Floats, length: int) -> float:
-    total = left.dtype.type(0)
+    total: Any = left.dtype.type(0)
     for i in range(length):
         total += left[i] * right[i]
     return total

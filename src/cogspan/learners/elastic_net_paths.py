@@ -123,5 +123,5 @@ def _path(fold: Fold, correlations: Floats, steps: Steps, found: list[Solution])
 
 
 def _suits_dual(solver: Primal, l1: float, l2: float) -> bool:
-    active = np.count_nonzero(solver.coefficients)
+    active = int(np.count_nonzero(solver.coefficients))
     return l2 > 0.2 * l1 and active > (0.4 if l2 > 20 * l1 else 1.2) * solver.fold.size

@@ -180,7 +180,7 @@ class Dual:
                 return fold.solution(active, coefficients, fitted)
             step = self._newton_step(downhill, fold.size * l2, max(0.3 * slack / max(distance, slack), 0.003))
             reached = yield fold.scaled(residual + step)
-            length = self._step_length(correlations, reached, l1, (downhill @ step) * l2 / fold.size)
+            length = self._step_length(correlations, reached, l1, float(downhill @ step) * l2 / fold.size)
             residual = residual + length * step
             correlations = reached if length == 1 else correlations + length * (reached - correlations)
             last_distance = distance
@@ -224,7 +224,7 @@ class Dual:
             half = self._trsv(self.factor, left[fold.training], lower=1)
             guess = np.zeros_like(left)
             guess[fold.training] = self._trsv(self.factor, half, lower=1, trans=1)
-            product, last_product = left @ guess, product
+            product, last_product = float(left @ guess), product
             direction = guess + (product / last_product) * direction
             image = direction + self._times_gram(direction) * (fold.weights / ridge)
             length = product / (direction @ image)
@@ -236,7 +236,7 @@ class Dual:
         training = self.fold.training
         hessian = self.gram.T[training].take(training, axis=1).T
         # Rounding must not make it indefinite, and a preconditioner need not be exact.
-        floor = 10 * np.finfo(hessian.dtype).eps * float(hessian.trace())
+        floor = 10 * float(np.finfo(hessian.dtype).eps * hessian.trace())
         hessian[np.diag_indices_from(hessian)] += max(ridge, floor)
         self.factor, failure = self._potrf(hessian, lower=1, clean=0, overwrite_a=1)
         if failure:

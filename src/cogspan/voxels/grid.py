@@ -50,7 +50,7 @@ class Grid:
         """The volume of tissue that a flat map of densities stands for."""
         return float(values.sum(dtype=np.float64)) * self.voxel_size**3 / 1000
 
-    def sketch(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def sketch(self, values: NDArray[np.floating]) -> NDArray[np.floating]:
         """The voxels of a flat map that lie about 8 mm apart: enough to compare maps by."""
         gap = max(1, round(8 / self.voxel_size))
         return values.reshape(self.shape[::-1])[::gap, ::gap, ::gap].ravel()

@@ -28,7 +28,7 @@ KERNEL_PEOPLE = 2500
 NET_PEOPLE = 1000
 """The most that a member of `kernel` or `auto` learns from. Members take different people, and are averaged."""
 
-_BLOCK = 64
+_BLOCK_VOXELS = 2**25
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,9 @@ class MapInputs:
         maps, predicted = self._maps(sample), np.zeros(use.shape)
         parts = [(m, Part.from_state(part)) for m, member in enumerate(members) for part in member["parts"]]
         smoothings = {part.fwhm: Smoothed(maps, part.fwhm) for _, part in parts if part.fwhm}
-        for start in range(0, len(maps), _BLOCK):
-            rows = np.arange(start, min(start + _BLOCK, len(maps)))
+        block = _BLOCK_VOXELS // maps.grid.size
+        for start in range(0, len(maps), block):
+            rows = np.arange(start, min(start + block, len(maps)))
             whole = maps.take(rows).read()
             views = {0: whole} | {fwhm: np.stack([s.of(row) for row in whole]) for fwhm, s in smoothings.items()}
             for member, part in parts:

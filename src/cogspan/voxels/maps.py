@@ -87,10 +87,11 @@ class Maps:
         return replace(self, files=tuple(self.files[position] for position in chosen))
 
     def followed_by(self, others: Sequence["Maps"]) -> Self:
-        grids = {maps.grid for maps in (self, *others) if maps.present.any()}
+        every: list[Maps] = [self, *others]
+        grids = {maps.grid for maps in every if maps.present.any()}
         if len(grids) > 1:
             raise Skipped("the cohorts' maps are on different grids; give their image sets the same `voxel_size`")
-        files = tuple(file for maps in (self, *others) for file in maps.files)
+        files = tuple(file for maps in every for file in maps.files)
         return replace(self, files=files, grid=grids.pop() if grids else self.grid)
 
     def content(self) -> object:

@@ -15,6 +15,7 @@ PROBABILITY_PEAK = 1.005
 """No unmodulated map exceeds it."""
 
 _BLOCK = 1024
+_ROUNDING = 0.002
 _DUPLICATE = "the map is a duplicate of another visit's, so nothing says whose it is"
 _DISPUTED = "several different maps match this visit"
 _NATIVE = "the map is in native space: its axes are tilted in a way that no other map's are"
@@ -59,7 +60,7 @@ def review(images: pl.DataFrame, maps: Maps, image_set: str, outcome: Outcome) -
     measures = Measures.of(maps)
     similarity, departures = _compare(measures)
     visit = images.select(pl.struct("participant_id", "visit_id").rank("dense")).to_series().to_numpy()
-    copies = _copies(departures)
+    typical = float(np.median(np.linalg.norm(departures, axis=1)))
     tilts = [source_tilt(file) for file in maps.files if file]
     tilt_counts = Counter(tilts)
     rows = images.with_columns(
@@ -67,7 +68,9 @@ def review(images: pl.DataFrame, maps: Maps, image_set: str, outcome: Outcome) -
         peak=measures.peaks,
         similarity=similarity if len(maps) > 1 else None,
         _visit=visit,
-        _copy=copies,
+        # One person's maps can be close without being copies. Two people's cannot, however they were saved or scaled.
+        _copy=_copies(departures, _ROUNDING),
+        _near_copy=_copies(departures, max(0.03 * typical, _ROUNDING)),
         _is_native=np.array([bool(tilt) and tilt_counts[tilt] == 1 and len(maps) > 1 for tilt in tilts]),
     )
     distance, volume, peak = 1 - pl.col("similarity"), pl.col("grey_matter_volume"), pl.col("peak")
@@ -75,6 +78,7 @@ def review(images: pl.DataFrame, maps: Maps, image_set: str, outcome: Outcome) -
     is_probability = peak <= PROBABILITY_PEAK
     rules = [
         (pl.col("_visit").n_unique().over("_copy") > 1, _DUPLICATE),
+        (pl.col("participant_id").n_unique().over("_near_copy") > 1, _DUPLICATE),
         (pl.col("_copy").n_unique().over("_visit") > 1, _DISPUTED),
         (~pl.col("_visit").is_first_distinct(), "the file repeats this visit's map, which is used once"),
         (pl.col("_is_native") & ~(distance <= 0.15).fill_null(False), _NATIVE),
@@ -91,7 +95,9 @@ def review(images: pl.DataFrame, maps: Maps, image_set: str, outcome: Outcome) -
             pl.lit(_UNUSUAL)
         )
     refusal = pl.coalesce(pl.when(condition).then(pl.lit(reason)) for condition, reason in rules)
-    rows = rows.with_columns(is_used=refusal.is_null(), reason=pl.coalesce(refusal, flag)).drop(pl.col("^_.*$"))
+    rows = rows.with_columns(is_used=refusal.is_null(), reason=pl.coalesce(refusal, flag)).drop(
+        pl.selectors.starts_with("_")
+    )
     _check_cohort(rows, image_set, outcome)
     return rows
 
@@ -109,20 +115,18 @@ def _compare(measures: Measures) -> tuple[NDArray[np.float64], NDArray[np.float3
     return np.concatenate(similarities), np.concatenate(departures).astype(np.float32)
 
 
-def _copies(departures: NDArray[np.float32]) -> NDArray[np.intp]:
-    """For each map, the first map that it is a copy of, however that was saved or scaled. Rescans are far apart."""
+def _copies(departures: NDArray[np.float32], radius: float) -> NDArray[np.intp]:
+    """A number for each map, which it shares with those that lie within the radius."""
     from scipy.spatial import KDTree
 
-    typical = float(np.median(np.linalg.norm(departures, axis=1)))
-    radius = max(0.05 * typical, 0.01)
+    distinct, position = np.unique(departures, axis=0, return_inverse=True)
     # Candidates come from a few coordinates, which keeps the search near linear.
-    near = KDTree(departures[:, :8]).query_ball_point(departures[:, :8], radius, return_sorted=True)
-    return np.array(
-        [
-            next(other for other in others if np.linalg.norm(departures[other] - own) <= radius)
-            for own, others in zip(departures, near, strict=True)
-        ]
-    )
+    near = KDTree(distinct[:, :8]).query_ball_point(distinct[:, :8], radius, return_sorted=True)
+    first = [
+        next(other for other in others if np.linalg.norm(distinct[other] - own) <= radius)
+        for own, others in zip(distinct, near, strict=True)
+    ]
+    return np.array(first)[position]
 
 
 def _check_cohort(rows: pl.DataFrame, image_set: str, outcome: Outcome) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from cogspan.learners.base import Matrix
 from cogspan.outcome import Outcome
 from cogspan.voxels.atlas import label_names, labels_at
 from cogspan.voxels.maps import Maps
@@ -24,7 +25,7 @@ def describe_weights(members: Sequence[Sequence[Part]], profile: Profile, settin
     grid, parts = profile.grid, [part for member in members for part in member]
     weights, selected = np.zeros(grid.size), np.zeros(grid.size)
     for part in parts:
-        if part.fwhm:
+        if part.selected is None:
             smoothed = Smoothed(Maps((), grid), part.fwhm)
             weights += smoothed.original_weights(smoothed.grid.volume(part.voxels, part.weights).ravel(order="F"))
         else:
@@ -36,7 +37,11 @@ def describe_weights(members: Sequence[Sequence[Part]], profile: Profile, settin
     voxels = np.flatnonzero(standardised)
     voxels = voxels[np.argsort(-np.abs(standardised[voxels]), kind="stable")]
 
-    maps = {"weights": weights, "standardised_weights": standardised, "mean_grey_matter": profile.mean}
+    maps: dict[str, Matrix] = {
+        "weights": weights,
+        "standardised_weights": standardised,
+        "mean_grey_matter": profile.mean,
+    }
     for percentile in PERCENTILES:
         least = np.percentile(np.abs(standardised[voxels]), percentile) if len(voxels) else 0
         maps[f"standardised_weights_p{percentile}"] = np.where(np.abs(standardised) >= least, standardised, 0)
