@@ -160,6 +160,8 @@ def test_unmodulated_maps_are_not_scored_by_a_model_of_modulated_ones(tmp_path):
     fitted = train(sample_with(table, matrix, tmp_path), settings).fitted
     with pytest.raises(Skipped, match="unmodulated"):
         score(fitted, sample_with(table, matrix.clip(0, 1), tmp_path, "b"), settings)
+    with pytest.raises(Skipped, match=r"`scale` by 1\.4"):
+        score(fitted, sample_with(table, matrix * 1.4, tmp_path, "b"), model(adapt_to=["b"]))
 
 
 def test_training_cohorts_on_different_scales_and_an_empty_mask_are_refused(tmp_path):

@@ -54,7 +54,6 @@ class MapInputs:
         return finest, 2 * finest
 
     def admit(self, sample: Sample, outcome: Outcome) -> Sample:
-        # The line that adaptation fits corrects a new scale.
         is_adapted = set(sample.cohorts) <= {*self.settings.adapt_to}
         self.profile.compare(self._maps(sample), sample.visits, is_adapted, outcome)
         return sample

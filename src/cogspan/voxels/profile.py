@@ -57,8 +57,8 @@ class Profile:
     """A low and a high age, between which the log of grey-matter volume follows a line."""
     log_volumes: list[float]
     share_above_one: float
-    tolerance: float
-    """The ratio of volumes beyond which maps are on another scale."""
+    adjusted_cohorts: list[str]
+    """The training cohorts, if the model removes their sites' effects."""
 
     @classmethod
     def of(cls, maps: Maps, visits: pl.DataFrame, is_adjusted_for_site: bool) -> Self:
@@ -86,7 +86,8 @@ class Profile:
         ages = np.round(np.quantile(rows["age"].to_numpy(), [0.01, 0.99]))
         line = float(np.median(rows["level"].to_numpy())) + slope * ages
         mean, sd = scan.mean.astype(np.float32), scan.sd.astype(np.float32)
-        return cls(maps.grid.voxel_size, mean, sd, ages.tolist(), line.tolist(), scan.exceeds_one.mean(), tolerance)
+        adjusted = sorted(cohorts["cohort"]) if is_adjusted_for_site else []
+        return cls(maps.grid.voxel_size, mean, sd, ages.tolist(), line.tolist(), scan.exceeds_one.mean(), adjusted)
 
     @property
     def grid(self) -> Grid:
@@ -100,28 +101,30 @@ class Profile:
         if not len(rows):
             return
         scan = _Scan.of(maps.take(rows))
-        expected = np.interp(visits["age"].to_numpy()[rows], self.ages, self.log_volumes)
-        ratio = float(np.exp(np.median(scan.log_volumes - expected)))
-        found = f"hold {ratio:.3g} times the grey matter of training maps of the same age"
-        apart, remedy = max(ratio, 1 / ratio), "check `scale` and modulation, or name the cohort in `adapt_to`"
-        # A few people can be large or small by chance.
-        allowance = 1 + 0.25 / len(rows)
-        is_other_kind = len(rows) >= 5 and _differ_in_modulation(scan.exceeds_one.mean(), self.share_above_one)
-        if apart > self.tolerance * allowance and not is_adapted:
-            raise Skipped(f"the maps are on another scale: they {found}; {remedy}")
-        if is_other_kind and not is_adapted:
-            kind = (
-                "exceed 1 and the training maps do not"
-                if scan.exceeds_one.any()
-                else "never exceed 1, as if unmodulated"
-            )
-            raise Skipped(f"the maps are on another scale: they {kind}; {remedy}")
-        is_alike = apart <= _NOTABLE * allowance and not is_other_kind
-        outcome.check("maps_on_training_scale", is_alike, f"The maps {found}{'' if is_alike else f'; {remedy}'}.")
-
+        self._compare_scale(scan, visits[rows], is_adapted, outcome)
         ours, theirs = (unit_rows(self.grid.sketch(mean)) for mean in (self.mean, scan.mean))
         found = f"their mean correlates {(similarity := float(ours @ theirs)):.2f} with the training mean"
         if similarity < _OTHER_SPACE:
             raise Skipped(f"the maps show another space or tissue than the training maps: {found}")
         advice = "" if similarity >= _SIMILAR - 0.06 / len(rows) else " Check the template and the smoothing."
         outcome.check("maps_like_training", not advice, f"{found.capitalize()}.{advice}")
+
+    def _compare_scale(self, scan: _Scan, visits: pl.DataFrame, is_adapted: bool, outcome: Outcome) -> None:
+        expected = np.interp(visits["age"].to_numpy(), self.ages, self.log_volumes)
+        ratio = float(np.exp(np.median(scan.log_volumes - expected)))
+        found = f"hold {ratio:.3g} times the grey matter of training maps of the same age"
+        remedy = f"check their modulation, or multiply the image set's `scale` by {ratio:.3g}"
+        # A few people can be large or small by chance.
+        apart = max(ratio, 1 / ratio) / (1 + 0.25 / visits.height)
+        is_adjusted = set(visits["cohort"]) <= set(self.adjusted_cohorts)
+        # Adaptation is no cure: it never shrinks predictions, so it would leave every gap too large.
+        if apart > (_BEYOND_ADJUSTING if is_adjusted else _OTHER_SCALE):
+            raise Skipped(f"the maps are on another scale: they {found}; {remedy}")
+        is_alike = apart <= _NOTABLE
+        if visits.height >= 5 and _differ_in_modulation(scan.exceeds_one.mean(), self.share_above_one):
+            is_alike, remedy = False, "give maps made as the training maps were"
+            is_above = scan.exceeds_one.mean() > self.share_above_one
+            found = "exceed 1 and the training maps do not" if is_above else "never exceed 1, as if unmodulated"
+            if not is_adapted and not is_adjusted:
+                raise Skipped(f"the maps are on another scale: they {found}; {remedy}, or use `adapt_to`")
+        outcome.check("maps_on_training_scale", is_alike, f"The maps {found}{'' if is_alike else f'; {remedy}'}.")
