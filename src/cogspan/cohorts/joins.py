@@ -99,7 +99,7 @@ def align(rows: Rows, visits: pl.DataFrame) -> Aligned:
 
 
 def list_unmatched(tables: list[Aligned], findings: Findings) -> None:
-    """List each row that has no partner in another table, unless a third table stands in for that one."""
+    """List each row that has no partner in another table, unless other tables give it the same columns."""
     has_row = [table.cells[FILE].is_not_null() for table in tables]
     contents = [set(table.rows.slots) for table in tables]
     files = pl.select(pl.coalesce(table.cells[FILE] for table in tables)).to_series()
@@ -109,10 +109,9 @@ def list_unmatched(tables: list[Aligned], findings: Findings) -> None:
         if not settings.has_visits:
             strangers = table.rows.cells.select(PERSON, FILE).join(where, PERSON, "anti")
             findings.list_rows(strangers, "the participant has no visit in any other table")
-        is_unmatched = ~has_row[at]
-        for other, content in enumerate(contents):
-            if other != at and content and content >= contents[at]:
-                is_unmatched &= ~has_row[other]
+        holders = {tuple(other for other, content in enumerate(contents) if slot in content) for slot in contents[at]}
+        is_supplied = [pl.any_horizontal(has_row[other] for other in group) for group in holders or [(at,)]]
+        is_unmatched = pl.select(~pl.all_horizontal(is_supplied)).to_series()
         # A table for one visit is not expected to hold the others.
         if settings.visit and (settings.visit.value or settings.visit.waves):
             is_unmatched &= where[OCCASION].is_in(table.rows.cells[OCCASION].unique().to_list())

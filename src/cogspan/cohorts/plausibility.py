@@ -106,7 +106,7 @@ def _judge_codes(rest: np.ndarray, counts: dict[float, int], verdict: Verdict) -
     low, high = others[0], others[-1]
     for code, count in counts.items():
         gap = max(code - high, low - code)
-        is_far = gap > 2 * (high - low) and abs(code) > 2 * max(abs(low), abs(high))
+        is_far = (gap > 2 * (high - low) or count >= 3) and abs(code) > 2 * max(abs(low), abs(high))
         if is_far or (code < 0 <= low and gap > 0) or (code < 0 and code < 5 * low):
             verdict.codes.append(code)
         elif code > 1.2 * high and count >= 3:

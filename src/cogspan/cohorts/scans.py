@@ -13,7 +13,7 @@ DAYS_IN_YEAR = 365.25
 
 
 def match_scans(rows: Rows, rule: VisitSettings, visits: pl.DataFrame, findings: Findings) -> None:
-    """Give each scan its nearest visit, and `YEARS_TO_SCAN`. A visit keeps its nearest scan; a tie goes to the earlier."""
+    """Give each scan its nearest visit, and `YEARS_TO_SCAN`. A visit keeps its nearest scan. Ties go earlier."""
     to, scans = str(rule.to), rows.cells.drop(OCCASION)
     are_dates = scans[WHEN.column].dtype == visits[to].dtype == pl.Date
     are_years = scans[WHEN.column].dtype == visits[to].dtype == pl.Float64 and to in ("age", "time")

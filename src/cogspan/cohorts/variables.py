@@ -47,6 +47,8 @@ def derive(visits: pl.DataFrame, settings: CohortSettings, names: Collection[str
             visits = visits if values is None else visits.with_columns(values.alias(name))
         else:
             age = pl.col("age") if inputs else pl.lit(None, pl.Float64)
+            if name == "time" and AGE_AT_SCAN in settings.mapped_names():
+                age = age.fill_null(pl.col(AGE_AT_SCAN))
             years = age + pl.col(YEARS_TO_SCAN) if name == AGE_AT_SCAN else age - age.min().over(PERSON)
             visits = visits.with_columns(years.alias(name))
     return visits
@@ -89,6 +91,8 @@ def _derived(
 
 def with_time(visits: pl.DataFrame, is_from_age: bool, findings: Findings) -> pl.DataFrame:
     """Count time from each person's first visit, and check that it can order their visits."""
+    if not visits["time"].count():
+        visits = visits.with_columns(time="age")
     is_single = pl.len().over(PERSON) == 1
     time = pl.when(is_single).then(0.0).otherwise(pl.col("time") - pl.col("time").min().over(PERSON))
     # Rounded, so that 70.1 - 68.1 is 2.

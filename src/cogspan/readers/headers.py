@@ -71,8 +71,8 @@ def recognise(table: TableSettings, row: Sequence[str]) -> int:
     named = [table.participant.column, table.visit and table.visit.column, *(c.column for c in table.columns.values())]
     named += [header for chosen in table.features.values() if isinstance(chosen.match, list) for header in chosen.match]
     wanted = {fold(header) for header in named if header} | set(() if table.participant.column else USUAL_ID_HEADERS)
-    cells = {fold(renamed(cell, table) if table.rename else cell) for cell in row if cell and not cell[-1].isdigit()}
-    cells |= {fold(cell) for cell in row}
+    words = {cell for cell in set(row) if not cell.lstrip("-").replace(".", "").isdigit()}
+    cells = {fold(spelled) for cell in words for spelled in (cell, renamed(cell, table))}
     return len(wanted & cells) + (len(row) > 1 and freesurfer.is_id_header(row[0].strip()))
 
 

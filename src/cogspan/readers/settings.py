@@ -79,7 +79,8 @@ class ColumnSettings(ValueSettings):
     type: Literal["number", "categorical", "date"] | None = None
     """Default: what the cells hold. `sex` and `site` are categorical."""
     levels: dict[str, float | str | None] | None = None
-    """What each code means: {1: male, 2: female}. `null` makes a code missing, and any other code stops the run."""
+    """What each code means: {1: male, 2: female}. `null` makes a code missing, and any other code stops the run.
+    With `type: number`, and for ages, only the codes listed are replaced: {'89+': 90}."""
     date_format: str | None = None
     """How dates are written where the file leaves it open, such as `%d/%m/%Y`."""
     per_person: bool = False

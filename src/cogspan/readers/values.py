@@ -44,8 +44,11 @@ def read_variable(
             place.refuse(cells, cells.is_not_null(), cause, "write it to fit the cells")
         place.flag(cells, cells.is_not_null() & parts.is_null(), "the cell does not match the column's pattern")
         cells, labels = without_blanks(parts), None
-    if source.levels:
+    is_number = source.type == "number" or place.variable in NUMBERS
+    if source.levels and not is_number:
         return _by_levels(cells, labels, source, place)
+    if source.levels:
+        cells = _with_stand_ins(cells, source.levels, place)
     kind = source.type or _kind(cells, labels, source, place.variable)
     if kind == "number":
         return read_numbers(cells, [source], place)
@@ -121,7 +124,7 @@ def _with_text(cells: pl.Series, numbers: pl.Series, censored: str | None, place
         if place.variable in NUMBERS:
             fix = "give a number of years, or say which number each text stands for under `levels`"
         else:
-            fix = "list such codes under `missing`; a variable can be `type: categorical`, and a feature set can `exclude` it"
+            fix = "list such codes under `missing`, or give a variable `type: categorical`, or `exclude` a feature"
         place.refuse(texts, is_text, f"column '{place.header}' holds text where numbers are needed", fix)
     elif is_text.any():
         place.flag(texts, is_text, "the cell is not a number")
@@ -174,6 +177,15 @@ def read_sex(levels: pl.Series, place: Place) -> pl.Series:
     fix = "say what each means under `levels`, such as `levels: {1: male, 2: female}`, or list it under `missing`"
     place.refuse(levels, levels.is_not_null() & sexes.is_null(), cause, fix)
     return sexes
+
+
+def _with_stand_ins(cells: pl.Series, levels: dict[str, float | str | None], place: Place) -> pl.Series:
+    """In a column of numbers, `levels` replaces some codes, such as `89+`, and leaves the other cells alone."""
+    cells = _without_codes(cells, [code for code, level in levels.items() if level is None], place)
+    texts, by_key = as_text(cells), {level_key(code): str(level) for code, level in levels.items()}
+    return texts.replace(
+        {text: by_key[key] for text in texts.drop_nulls().unique() if (key := level_key(text)) in by_key}
+    )
 
 
 def _by_levels(cells: pl.Series, labels: pl.Series | None, source: ColumnSettings, place: Place) -> pl.Series:
