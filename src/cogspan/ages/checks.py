@@ -51,7 +51,7 @@ def check_offsets(people: pl.DataFrame, has_reference: bool, outcome: Outcome) -
     if not offset:
         detail = f"The mean corrected gap is {groups[0][2]:+.1f} years, and no site is clearly off by {OFFSET_YEARS:g}."
     elif people["is_adapted"].all():
-        detail = f"The mean corrected gap is {', '.join(offset)}. A site needs {MIN_PEOPLE} reference people to be adapted to."
+        detail = f"The mean corrected gap is {', '.join(offset)}. Adapting needs {MIN_PEOPLE} people per site."
     elif people["is_out_of_fold"].all():
         detail = f"The mean corrected gap of {whose} is {', '.join(offset)}. Set `harmonise: true`."
     else:
