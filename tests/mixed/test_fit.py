@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from cogspan.errors import Skipped
 from cogspan.mixed.fit import fit_mixed
+from cogspan.mixed.jackknife import jackknife_covariance
 
 LME4 = json.loads((Path(__file__).parent / "fixtures" / "lme4.json").read_text())
 
@@ -64,3 +65,13 @@ def test_what_cannot_be_identified_is_skipped():
         fit_mixed(X, np.full(len(y), 30.0), people, time)
     with pytest.raises(Skipped):
         fit_mixed(X, np.sin(people), people)
+
+
+def test_the_jackknife_equals_leaving_each_person_out():
+    X, y, people, time = growth()
+    fit = fit_mixed(X, y, people, time)
+    V = (people[:, None] == people) * (X @ fit.random_covariance @ X.T) + fit.residual_variance * np.eye(len(y))
+    weighted = np.linalg.solve(V, X)
+    others = [people != person for person in fit.people]
+    shifts = np.array([np.linalg.solve(weighted[r].T @ X[r], weighted[r].T @ y[r]) for r in others]) - fit.coefficients
+    assert_allclose(jackknife_covariance(fit, X, y, people, time), shifts.T @ shifts, rtol=1e-6)

@@ -43,7 +43,7 @@ def clinic(people=300, seed=0, cohort="a", reserve_mean=0.0):
     return pl.DataFrame(columns).with_columns(pl.selectors.numeric().cast(pl.Float64))
 
 
-def followed(people=300, seed=0, protection=0.0, visits=4, slope_sd=0.12, cohort="a"):
+def followed(people=300, seed=0, protection=0.0, visits=4, slope_sd=0.12, sensitivity_sd=0.0, cohort="a"):
     """Repeated visits. Reserve raises the level and the slope, and only `protection` softens atrophy."""
     rng = np.random.default_rng(seed)
     person = np.repeat(np.arange(people), visits)
@@ -56,6 +56,8 @@ def followed(people=300, seed=0, protection=0.0, visits=4, slope_sd=0.12, cohort
     reserve, brain, change, icv = each(), each(), each(-0.1, 0.08) * time, each(1500, 120)
     level = each(0, 0.8) + 0.4 * reserve + 0.4 * brain
     decline = (each(-0.03, slope_sd) + 0.02 * reserve) * time + (1 - protection * reserve) * change
+    if sensitivity_sd:  # People differ in what atrophy costs them, for reasons that the models do not hold.
+        decline += each(0, sensitivity_sd) * change
     columns = {
         "cohort": cohort,
         "participant_id": [f"p{index:06}" for index in person],

@@ -12,6 +12,7 @@ from cogspan.reserve import moderation
 from cogspan.reserve.settings import ModerationSettings
 from cogspan.reserve.tables import MODERATION_COEFFICIENTS, MODERATION_TESTS, MODERATION_TRAJECTORIES
 from cogspan.tables.core import DATA_ISSUES
+from tests.reserve.simulations import null_p_values
 from tests.reserve.synthetic import followed
 from tests.support import sample_of
 
@@ -66,9 +67,9 @@ def test_planted_protection_is_found_and_shows_in_the_trajectories():
 
 
 def test_without_moderation_the_test_holds_its_size():
-    p = np.array([run(followed(150, seed))[MODERATION_TESTS]["p"][3] for seed in range(100)])
-    assert (p < 0.05).sum() <= 10
-    assert 0.4 < p.mean() < 0.6
+    for p in null_p_values("random slope", 100, people=150, covariates=()).T:
+        assert (p < 0.05).sum() <= 10
+        assert 0.4 < p.mean() < 0.6
 
 
 def test_a_moderator_built_from_the_outcome_is_tested_on_follow_up_only():

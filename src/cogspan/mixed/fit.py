@@ -21,6 +21,14 @@ SINGULAR_SD = 1e-3
 
 
 @dataclass(frozen=True)
+class Optimum:
+    """Where the search over the variances ended, for a similar model to start from."""
+
+    values: Array
+    inverse_curvature: Array | None
+
+
+@dataclass(frozen=True)
 class MixedFit:
     """`effects` and `random_covariance` are ordered intercept (at time 0), slope."""
 
@@ -41,6 +49,7 @@ class MixedFit:
     """A row per person: the conditional mean of their departure from the fixed effects."""
     effect_covariances: Array
     """A matrix per person: the conditional covariance of `effects`, given the parameters."""
+    optimum: Optimum
 
     @property
     def standard_errors(self) -> Array:
@@ -55,11 +64,14 @@ class MixedFit:
         return float(np.log(self.rows)) * self.parameters - 2 * self.log_likelihood
 
 
-def fit_mixed(X: ArrayLike, y: ArrayLike, people: ArrayLike, time: ArrayLike | None = None) -> MixedFit:
+def fit_mixed(
+    X: ArrayLike, y: ArrayLike, people: ArrayLike, time: ArrayLike | None = None, *, near: MixedFit | None = None
+) -> MixedFit:
     """Fit `y ~ X + (1 + time | person)`, or `(1 | person)` without `time`. X holds its own intercept column.
 
     With one row a person the two variances cannot be told apart, and the fit is least squares with no random effect.
     Raises Skipped where the rows cannot identify the model. As in lme4, a slope needs over two rows a person.
+    `near`, a fit to the same rows with other fixed effects, saves time.
     """
     X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
     names, person = np.unique(np.asarray(people), return_inverse=True)
@@ -75,7 +87,8 @@ def fit_mixed(X: ArrayLike, y: ArrayLike, people: ArrayLike, time: ArrayLike | N
     if residual @ residual <= 1e-20 * (y @ y):
         raise Skipped("the outcome is constant, or an exact function of the predictors")
     profile = _Profile(np.column_stack([basis, residual]), Z, person, len(names))
-    factor = profile.best_factor()
+    optimum = profile.optimum(near.optimum if near and not near.is_singular else None)
+    factor = profile.factor(optimum.values)
     shrinkage, log_determinant = profile.shrinkage(factor)
     cholesky, offsets, squares = profile.solve(shrinkage)
     variance = squares / len(y)
@@ -99,6 +112,7 @@ def fit_mixed(X: ArrayLike, y: ArrayLike, people: ArrayLike, time: ArrayLike | N
         people=names,
         effects=effects @ to_original.T,
         effect_covariances=variance * np.einsum("ab,bci,dc->iad", to_original, shrinkage[:size, :size], to_original),
+        optimum=optimum,
     )
 
 
@@ -191,16 +205,19 @@ class _Profile:
         by_covariance = _product(unshrunk, self.zz).sum(axis=2) / self.rows - scores @ scores.T / squares
         return log_determinant / self.rows + np.log(squares / self.ww[-1, -1]), (2 * by_covariance @ factor)[self.free]
 
-    def best_factor(self) -> Array:
+    def optimum(self, near: Optimum | None) -> Optimum:
         if self.size == 0:
-            return np.zeros((2, 2))
+            return Optimum(np.empty(0), None)
+        starts = [Optimum(np.diag(sds)[self.free], None) for sds in ((1.0, 0.5), (3.0, 3.0))]
         fits = []
         # L is left unbounded, since its signs do not matter. A singular answer may be a local one: start again.
-        for start in (np.array([[1.0, 0], [0, 0.5]]), np.array([[3.0, 0], [0, 3.0]])):
-            fits.append(minimize(self.deviance, start[self.free], jac=True, method="BFGS", options={"gtol": 1e-8}))
+        for start in [near, *starts] if near else starts:
+            options = {"gtol": 1e-8, "hess_inv0": start.inverse_curvature}
+            fits.append(minimize(self.deviance, start.values, jac=True, method="BFGS", options=options))
             if not _is_singular(self.factor(fits[-1].x)[: self.size, : self.size]):
                 break
         best = min(fits, key=lambda fit: fit.fun)
         if not np.abs(best.jac).max() < 1e-5 or np.abs(best.x).max() > 1e5:
             raise Skipped("the mixed model did not converge")
-        return self.factor(best.x)
+        inverse = (best.hess_inv + best.hess_inv.T) / 2
+        return Optimum(best.x, inverse if np.linalg.eigvalsh(inverse)[0] > 1e-8 else None)

@@ -52,6 +52,7 @@ def run(sample: Sample, settings: ReserveSettings, compute: Compute = SERIAL) ->
     _account_for(failures, outcome)
     if cross_fit and scores:
         fitted.lines = cross_fit.evaluate(scores, fitted.proxies, outcome)
+        fitted.verdicts = check_proxies(outcome, "cross_fitted", list(scores))
     outcome.fitted = fitted.to_state()
     return outcome
 

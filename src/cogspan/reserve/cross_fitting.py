@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cogspan.compute import Compute
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
-from cogspan.reserve.evaluation import HeldOut, along_lines, check_proxies, comparators, descriptives, fit_lines
+from cogspan.reserve.evaluation import HeldOut, along_lines, comparators, descriptives, fit_lines
 from cogspan.reserve.index import ReserveIndex
 from cogspan.reserve.normal import Array
 from cogspan.reserve.proxy import Proxy
@@ -106,7 +106,6 @@ class CrossFit:
         held_out = HeldOut(targets[own_fold], errors[own_fold], values | measures, predictions)
         held_out.report(outcome, "cross_fitted", self.is_complete)
         held_out.report(outcome, "test", self.is_complete & (self.folds == TEST_FOLD))
-        check_proxies(outcome, "cross_fitted", list(scores))
         self._describe_split(proxies, outcome)
         return fit_lines(measures, held_out.index)
 

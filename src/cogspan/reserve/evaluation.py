@@ -91,16 +91,19 @@ def _correlation(x: Array, y: Array) -> dict[str, object]:
     return {"n": found.n, "r": found.r, "r_low": found.r_low, "r_high": found.r_high}
 
 
-def check_proxies(outcome: Outcome, split: str, proxies: list[str]) -> None:
+def check_proxies(outcome: Outcome, split: str, proxies: list[str]) -> dict[str, str]:
+    """Record whether each proxy beats the mean, and return what was found, in words."""
+    verdicts = {}
     for row in outcome.tables.get(PROXY_METRICS, pl.DataFrame()).iter_rows(named=True):
-        if row["split"] == split and row["predictor"] in proxies:
+        if row["split"] == split and (name := row["predictor"]) in proxies:
             beats = (row.get("r_low") or 0) > 0 and row["rmse"] < row["baseline_rmse"]
-            outcome.check(
-                f"proxy {row['predictor']} beats the mean",
-                beats,
-                f"In {row['n']} people it never saw, its RMSE is {row['rmse']:.3f} and the mean's "
-                f"{row['baseline_rmse']:.3f}.{'' if beats else ' Its scores say little or nothing about the index.'}",
+            verdicts[name] = (
+                f"In {row['n']} people it never saw, proxy {name} missed the reserve index by {row['rmse']:.2f} "
+                f"(RMSE), and guessing the mean by {row['baseline_rmse']:.2f}."
+                f"{'' if beats else ' Its scores say little or nothing about the index.'}"
             )
+            outcome.check(f"proxy {name} beats the mean", beats, verdicts[name])
+    return verdicts
 
 
 def descriptives(rows: pl.DataFrame, part: str) -> list[dict[str, object]]:

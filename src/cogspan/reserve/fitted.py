@@ -28,6 +28,8 @@ class Fitted:
     proxies: dict[str, Proxy] = field(default_factory=dict)
     lines: dict[str, list[float]] = field(default_factory=dict)
     """The intercept and slope that predict the index from each comparator, and from nothing (`mean`)."""
+    verdicts: dict[str, str] = field(default_factory=dict)
+    """How well each proxy did in people it never saw, in words."""
 
     def remember(self, people: list[str]) -> None:
         self.people = np.sort(person_draws(people, self.seed, "reserve people"))

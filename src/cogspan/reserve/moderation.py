@@ -95,12 +95,20 @@ def _test(
     about = {"moderator": moderator, "n": people.height, "is_follow_up_only": is_follow_up_only}
     outcome.add(MODERATION_TESTS, [about | row for row in _tests(fits, terms)])
     for step, fit in enumerate(fits.steps, 1):
-        found = _coefficients(fit, terms)
+        found = _coefficients(fit, fits.robust_covariances[step - 1], terms)
         outcome.add(MODERATION_COEFFICIENTS, [{"moderator": moderator, "step": step, **row} for row in found])
     curves = _trajectories(fits.steps[-1], predictors, tested, people[moderator], settings.atrophy_rates)
     outcome.add(MODERATION_TRAJECTORIES, curves.with_columns(moderator=pl.lit(moderator)))
     detail = f"{fits.note[0].upper()}{fits.note[1:]}." if fits.note else "All four models have one."
     outcome.check(f"the models of {moderator} have a random slope", fits.note is None, detail)
+    p, robust = likelihood_ratio(*fits.steps[2:]).p, fits.robust_p[-1]
+    if p is not None and robust is not None and p < 0.05:
+        outcome.check(
+            f"moderation by {moderator} holds with robust errors",
+            robust < 0.05,
+            f"Step 4 has p = {p:.2g} by likelihood ratio and {robust:.2g} by jackknife. The first is too small where "
+            "people differ in what brain change costs them for reasons that the models lack.",
+        )
 
 
 def _require_enough(rows: pl.DataFrame, moderator: str, terms: int) -> None:
@@ -127,6 +135,7 @@ def _tests(fits: NestedFits, terms: list[str]) -> list[dict[str, object]]:
             "log_likelihood": fit.log_likelihood,
             "aic": fit.aic,
             "bic": fit.bic,
+            "p_robust": fits.robust_p[step - 1],
             "visits": fit.rows,
             "random_effects": _RANDOM_EFFECTS[len(fit.random_covariance)],
             "note": "; ".join(filter(None, notes)) or None,  # type: ignore[arg-type]
@@ -138,11 +147,17 @@ def _tests(fits: NestedFits, terms: list[str]) -> list[dict[str, object]]:
     return rows
 
 
-def _coefficients(fit: MixedFit, terms: list[str]) -> list[dict[str, object]]:
+def _coefficients(fit: MixedFit, robust_covariance: Array, terms: list[str]) -> list[dict[str, object]]:
+    errors, robust_errors = fit.standard_errors, np.sqrt(robust_covariance.diagonal())
     rows: list[dict[str, object]] = [
-        {"term": term, "estimate": estimate, "se": error, "p": 2 * float(ndtr(-abs(estimate / error)))}
-        for term, estimate, error, is_kept in zip(terms, fit.coefficients, fit.standard_errors, fit.kept, strict=False)
-        if is_kept
+        {
+            "term": terms[column],
+            "estimate": fit.coefficients[column],
+            "se": errors[column],
+            "p": 2 * float(ndtr(-abs(fit.coefficients[column] / errors[column]))),
+            "se_robust": robust_errors[column],
+        }
+        for column in np.flatnonzero(fit.kept)
     ]
     spreads = np.sqrt(fit.random_covariance.diagonal())
     components = dict(zip(("(sd of intercepts)", "(sd of slopes)"), spreads, strict=False))

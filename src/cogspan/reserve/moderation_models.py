@@ -10,6 +10,7 @@ With t years since baseline, G the baseline brain, D its change since then and R
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from scipy.special import chdtrc
 
 from cogspan.errors import Skipped
 from cogspan.mixed.fit import Array, MixedFit, fit_mixed
+from cogspan.mixed.jackknife import jackknife_covariance, wald_p
 
 _MODERATED = {2: ("", "(time)"), 3: ("(brain)",), 4: ("(brain):(time)", "(brain change)")}
 
@@ -69,6 +71,9 @@ def likelihood_ratio(smaller: MixedFit, larger: MixedFit) -> LikelihoodRatio:
 @dataclass(frozen=True)
 class NestedFits:
     steps: list[MixedFit]
+    robust_covariances: list[Array]
+    robust_p: list[float | None]
+    """For each step, the jackknife test of the terms that it adds."""
     brain_change: LikelihoodRatio
     """R D alone, against step 4 without it."""
     note: str | None
@@ -81,19 +86,29 @@ def fit_nested(predictors: Predictors, outcome: Array, people: ArrayLike) -> Nes
     widths = [len(predictors.columns(step)) for step in (1, 2, 3, 4)]
     designs = [largest[:, :width] for width in (*widths, widths[-1] - len(predictors.moderator))]
     person = np.unique(np.asarray(people), return_inverse=True)[1]
-    note = None
-    try:
-        fits = []
+
+    def fit_all(time: Array | None) -> list[MixedFit]:
+        fits: list[MixedFit] = []
         for X in designs:
-            fits.append(fit_mixed(X, outcome, person, predictors.time))
-            if fits[-1].is_singular and len(fits) <= 4:
+            fits.append(fit_mixed(X, outcome, person, time, near=fits[-1] if fits else None))
+            if time is not None and fits[-1].is_singular and len(fits) <= 4:
                 raise Skipped("the fit with a random slope was singular")
+        return fits
+
+    try:
+        fits, note = fit_all(predictors.time), None
     except Skipped as cause:
-        fits = [fit_mixed(X, outcome, person) for X in designs]
+        fits = fit_all(None)
         is_mixed = fits[0].random_covariance.size > 0
         note = (
             f"{cause}, so all four models have a random intercept only"
             if is_mixed
             else "each person has one visit in the models, so they are fitted by least squares"
         )
-    return NestedFits(fits[:4], likelihood_ratio(fits[4], fits[3]), note)
+    steps = fits[:4]
+    robust = [
+        jackknife_covariance(f, X, outcome, person, predictors.time) for f, X in zip(steps, designs, strict=False)
+    ]
+    added = [np.arange(start, end) for start, end in pairwise([widths[0], *widths])]
+    robust_p = [wald_p(*arguments) for arguments in zip(steps, robust, added, strict=True)]
+    return NestedFits(steps, robust, robust_p, likelihood_ratio(fits[4], fits[3]), note)

@@ -113,7 +113,7 @@ class ReserveSettings(FittedAnalysisSettings):
 
     def needs_to_apply(self) -> Needs:
         needs = self.needs()
-        return Needs(optional=(*needs.variables, *needs.optional))
+        return Needs(optional=(*needs.variables, *needs.optional), optional_images=needs.images)
 
     def yields(self) -> tuple[str, ...]:
         own = [self.name] if self.memory else []

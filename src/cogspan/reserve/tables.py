@@ -173,6 +173,7 @@ MODERATION_TESTS = Table(
         Column("chi2", "real", "The likelihood-ratio statistic against the step before."),
         Column("df", "integer", "Its degrees of freedom."),
         Column("p", "real", "Its p-value."),
+        Column("p_robust", "real", "A jackknife test of the same terms, which holds if the random part is wrong."),
         Column("chi2_brain_change", "real", "At step 4, the statistic for moderator × brain change alone."),
         Column("p_brain_change", "real", "Its p-value."),
         _PEOPLE,
@@ -201,6 +202,7 @@ MODERATION_COEFFICIENTS = Table(
         Column("estimate", "real", "The estimate.", "outcome units per unit of the term"),
         Column("se", "real", "Its standard error."),
         Column("p", "real", "The two-sided Wald test."),
+        Column("se_robust", "real", "The standard error from leaving out each person in turn."),
     ),
     key=("analysis", "cohort", "moderator", "step", "term"),
 )
