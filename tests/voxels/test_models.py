@@ -195,8 +195,10 @@ def test_published_tables_are_scored_by_boyles_formula(tmp_path):
     with pytest.raises(Skipped, match="voxel_size: 1`"):
         published_ages(maps, PublishedWeights(path=tmp_path / "shifted.txt", **numbers))
     np.savetxt(tmp_path / "narrow.txt", table[:, :3])
-    with pytest.raises(InputError, match="four columns"):
-        published_ages(maps, PublishedWeights(path=tmp_path / "narrow.txt", **numbers))
+    (tmp_path / "broken.csv").write_text("#DIV/0!,0,0,0\n1,9,9,9\n")
+    for name in ("narrow.txt", "broken.csv"):
+        with pytest.raises(InputError, match="four columns"):
+            published_ages(maps, PublishedWeights(path=tmp_path / name, **numbers))
 
 
 def test_weights_between_1_mm_voxels_interpolate(tmp_path):

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from cogspan.errors import InputError, Problem
 from cogspan.voxels.nifti import named_volume
-from cogspan.voxels.text import cells_of
+from cogspan.voxels.text import cells_of, headed
 
-_NAME_HEADERS = ("name", "roiname", "region", "label_name")
+_NAME_HEADER = r"(roi|label|region)?[ _]?name|region"
+_NUMBER_HEADER = r"(roi|label|region)?[ _]?(index|id|number)|label"
 
 
 def labels_at(atlas: Path, places: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -25,15 +26,16 @@ def labels_at(atlas: Path, places: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def label_names(path: Path) -> dict[int, str]:
-    """Lines that start with a label's number. The name is in the column headed `name`, or else the second."""
+    """A label's number and then its name, unless a header puts them elsewhere. Other lines are passed over."""
     names: dict[int, str] = {}
-    column = 1
+    number_column, name_column = 0, 1
     for cells in cells_of(path, path.name):
-        number = cells[0].removesuffix(".0")
-        if not number.isdecimal():
-            column = next((place for place, cell in enumerate(cells) if cell.lower() in _NAME_HEADERS), column)
-        elif column < len(cells) and names.setdefault(int(number), cells[column]) != cells[column]:
-            raise InputError(Problem(path.name, f"label {number} has two names", "keep one"))
-    if not names or column == 0:
+        if not names and (named := headed(cells, _NAME_HEADER)) is not None:
+            number_column, name_column = headed(cells, _NUMBER_HEADER) or 0, named
+        elif len(cells) > max(number_column, name_column):
+            number, name = cells[number_column].removesuffix(".0"), cells[name_column]
+            if number.isdecimal() and name and names.setdefault(int(number), name) != name:
+                raise InputError(Problem(path.name, f"label {number} has two names", "keep one"))
+    if not names:
         raise InputError(Problem(path.name, "no line names a label", "give a label's number and then its name"))
     return names

@@ -1,6 +1,5 @@
 """Ties each image to a visit by its ids, never by its position, and lists what matches nothing."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +10,10 @@ from cogspan.cohorts.ids import id_key, id_keys
 from cogspan.errors import InputError, Problem
 from cogspan.voxels.settings import ImageSettings
 from cogspan.voxels.sources import matching_names, readings, with_partner
-from cogspan.voxels.text import cells_of
+from cogspan.voxels.text import cells_of, headed
 
-_PARTICIPANT_HEADER = re.compile(r"(participant|subject|subj?|patient|record|scan|e|r|pt)?[ _]?(id)?s?", re.IGNORECASE)
-_VISIT_HEADER = re.compile(r"(visit|session|ses|wave|viscode)[ _]?(id)?", re.IGNORECASE)
+_PARTICIPANT_HEADER = r"(participant|subject|subj?|patient|record)s?([ _]?ids?)?|(e|r|pt)?ids?"
+_VISIT_HEADER = r"(visit|session|ses|wave|viscode)([ _]?id)?"
 _CANDIDATES = {"file": pl.String, "volume": pl.Int64, "participant": pl.String, "visit": pl.String}
 
 Candidate = tuple[str, int | None, str, str | None]
@@ -78,15 +77,16 @@ def _from_names(settings: ImageSettings, folder: Path) -> list[Candidate]:
 def _from_list(settings: ImageSettings, folder: Path) -> list[Candidate]:
     name = str(settings.ids)
     rows = cells_of(folder / name, name)
-    visit_column = 1 if rows and len(rows[0]) == 2 and not settings.id_pattern else None
-    if rows and rows[0][0] and _PARTICIPANT_HEADER.fullmatch(rows[0][0]):
-        header, rows = rows[0], rows[1:]
-        visit_column = next((place for place, cell in enumerate(header) if _VISIT_HEADER.fullmatch(cell)), None)
-    if not rows or len({len(row) for row in rows}) > 1 or (visit_column or 0) >= len(rows[0]):
-        raise InputError(Problem(name, "the list is empty, or its lines differ in form", "give a line per volume"))
+    if len({len(row) for row in rows}) == 1 and (id_column := headed(rows[0], _PARTICIPANT_HEADER)) is not None:
+        visit_column = headed(rows[0], _VISIT_HEADER)
+        rows = [[row[id_column]] if visit_column is None else [row[id_column], row[visit_column]] for row in rows[1:]]
+    if {len(row) for row in rows} not in ({1}, {2}):
+        raise InputError(
+            Problem(name, "it is not a list of ids", "give a line per volume: participant, or participant,visit")
+        )
     found: list[Candidate] = []
     for volume, row in enumerate(rows):
-        visit = None if visit_column is None else row[visit_column]
+        visit = row[1] if len(row) == 2 else None
         ids = readings(settings.id_pattern, row[0]) if settings.id_pattern else [(row[0], None)]
         if not ids:
             raise InputError(Problem(name, "a line does not fit `id_pattern`", "correct one of them", example=row[0]))

@@ -13,9 +13,9 @@ from cogspan.voxels.grid import Grid
 from cogspan.voxels.maps import Maps, Voxels
 from cogspan.voxels.nifti import named_volume
 from cogspan.voxels.settings import PublishedWeights
-from cogspan.voxels.text import cells_of
+from cogspan.voxels.text import cells_of, headed
 
-_AXES = ("x", "y", "z")
+_HEADERS = ("weights?|betas?|coefficients?", *(f"(mni)?[ _]?{axis}" for axis in "xyz"))
 _ON_GRID = 0.01
 _CHECKED_MAPS = 200
 _MOST_YEARS_OFF = 40
@@ -61,14 +61,12 @@ def read_weights(path: Path) -> NDArray[np.float64]:
 
 
 def _text_table(path: Path) -> NDArray[np.float64]:
-    rows, order = cells_of(path, path.name), [0, 1, 2, 3]
-    header = [cell.lower().removeprefix("mni").strip("_ ") for cell in rows[0]] if rows else []
-    if len(header) == 4 and set(_AXES) < set(header):
-        order = [header.index(name) for name in (*(set(header) - set(_AXES)), *_AXES)]
-        rows = rows[1:]
+    rows = cells_of(path, path.name)
+    order = [place for names in _HEADERS if rows and (place := headed(rows[0], names)) is not None]
     try:
-        return np.array(rows, dtype=np.float64).reshape(len(rows), 4)[:, order]
-    except ValueError as error:
+        rows = [[row[place] for place in order] for row in rows[1:]] if len(order) == 4 else rows
+        return np.array(rows, dtype=np.float64).reshape(len(rows), 4)
+    except (IndexError, ValueError) as error:
         cause = "it is not four columns of numbers with decimal points"
         raise InputError(Problem(path.name, cause, "give the columns weight, x, y and z")) from error
 
