@@ -59,5 +59,5 @@ def to_bytes(booster: xgboost.Booster) -> bytes:
 
 def from_bytes(content: bytes) -> xgboost.Booster:
     booster = xgboost.Booster(model_file=bytearray(content))
-    booster.set_param("nthread", 1)
+    booster.set_param({"nthread": 1})
     return booster

@@ -86,7 +86,7 @@ def block_loss(rows: Matrix, y: Matrix, variances: Matrix) -> tuple[float, NDArr
     slope.flat[:: len(y) + 1] -= slope.sum(axis=1)
     slope += linear * tension
     of_columns = np.einsum("ij,ij->j", rows, slope @ rows)
-    return (y @ coefficients + log_determinant) / 2, np.array(of_variances) / 2, of_columns / 2
+    return float(y @ coefficients + log_determinant) / 2, np.array(of_variances) / 2, of_columns / 2
 
 
 def tune(rows: Matrix, y: Matrix, traits: Matrix, freedom: Matrix, block: int, steps: int) -> Covariance:

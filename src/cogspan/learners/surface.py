@@ -38,19 +38,15 @@ class Surface:
         plane = first * covariance.linear_scales
         prior = plane @ plane.T + covariance.curved_variance * flat._bumps(first)
 
-        def exact(coefficients: Matrix) -> Self:
-            slopes = coefficients @ plane * covariance.linear_scales
-            return replace(flat, slopes=slopes, heights=covariance.curved_variance * coefficients)
-
         inverse, _ = invert(prior + covariance.noise * np.eye(count))
         coefficients = inverse @ (y[:count] - level)
         left_out = coefficients / inverse.diagonal()
-        errors = np.concatenate([left_out, y[count:] - exact(coefficients).predict(rows[count:])])
+        errors = np.concatenate([left_out, y[count:] - flat._exact(coefficients, covariance).predict(rows[count:])])
         noise = _TAIL_DEGREES + errors**2 / (np.mean(errors**2) or 1)
         noise *= covariance.noise / noise.mean()
         if count < len(y):
             return flat._refitted(rows, y, noise, covariance.linear_scales, covariance.curved_variance)
-        return exact(cho_solve(cho_factor(prior + np.diag(noise)), y - level))
+        return flat._exact(cho_solve(cho_factor(prior + np.diag(noise)), y - level), covariance)
 
     def predict(self, rows: Matrix) -> NDArray[np.float64]:
         bumps = by_chunks(lambda part: part @ self.slopes + self._bumps(part) @ self.heights, rows, len(self.centres))
@@ -77,6 +73,10 @@ class Surface:
 
     def _bumps(self, rows: Matrix) -> NDArray[np.float64]:
         return matern(squared_distances(rows * self.scales, self._scaled_centres))[0]
+
+    def _exact(self, coefficients: Matrix, covariance: Covariance) -> Self:
+        slopes = coefficients @ self.centres.astype(np.float64) * covariance.linear_scales**2
+        return replace(self, slopes=slopes, heights=covariance.curved_variance * coefficients)
 
     def _refitted(self, rows: Matrix, y: Matrix, noise: Matrix, linear_scales: Matrix, curved_variance: float) -> Self:
         """The subset-of-regressors fit (Rasmussen and Williams 2006, 8.3.1), in one pass over the rows."""
