@@ -72,7 +72,8 @@ def other(study, tmp_path):
 def test_a_pin_holds_scores_from_scratch_and_is_flagged_when_data_changes(study):
     before = run(study).query(GAPS.format("home"))
     model("pin", study, "m")
-    assert "# Our model." in (text := (study / "study.yaml").read_text())
+    text = (study / "study.yaml").read_text()
+    assert "# Our model." in text
     shutil.rmtree(study / "results")
     pl.read_csv(study / "home.csv").head(80).write_csv(study / "home.csv")
     (study / "study.yaml").write_text(text.replace("reference: True", "reference: True\n    withdrawn: [p00000]"))
@@ -84,7 +85,8 @@ def test_a_pin_holds_scores_from_scratch_and_is_flagged_when_data_changes(study)
 
 
 def test_another_study_imports_a_bundle_and_gets_the_same_scores(study, other, tmp_path):
-    assert "90 reference people" in model("export", study, "m", "--output", bundle := tmp_path / "m.cogspan")
+    bundle = tmp_path / "m.cogspan"
+    assert "90 reference people" in model("export", study, "m", "--output", bundle)
     assert "`region_00`" in (tmp_path / "m.cogspan.md").read_text()
     untouched = (other / "study.yaml").read_bytes()
     with pytest.raises(InputError, match="no cohort has the feature set 'mri'"):

@@ -33,7 +33,7 @@ def age_range(age: Vector) -> list[float]:
 def age_terms(age: Vector, span: Sequence[float]) -> Vector:
     """An intercept, age and its square, in decades from the middle of a span. Beyond it the square goes on straight."""
     middle = (span[0] + span[1]) / 2
-    decades, within = (age - middle) / 10, (age.clip(*span) - middle) / 10
+    decades, within = (age - middle) / 10, (age.clip(span[0], span[1]) - middle) / 10
     return np.column_stack([np.ones(len(age)), decades, within * (2 * decades - within)])
 
 
@@ -114,7 +114,7 @@ class Calibration:
     def scores(self, age: Vector, predicted: Vector, correction: Correction) -> dict[str, Vector]:
         """The columns of `age_gaps` that rest on reference people."""
         residuals = self.corrected(age, predicted, "quadratic" if self.n >= _ENOUGH_FOR_CURVES else "linear")
-        spread = np.maximum(age_terms(age.clip(*self.span), self.span) @ self.spread, self.least_spread)
+        spread = np.maximum(age_terms(age.clip(self.span[0], self.span[1]), self.span) @ self.spread, self.least_spread)
         z = np.divide(residuals, spread, out=np.full(len(age), np.nan), where=spread > 0)
         percents = 100 * np.arange(1, len(self.quantiles) + 1) / (len(self.quantiles) + 1)
         return {

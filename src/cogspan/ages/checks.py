@@ -1,5 +1,7 @@
 """What is verified about an age model in each cohort."""
 
+from typing import Any
+
 import polars as pl
 from scipy import stats
 
@@ -38,7 +40,7 @@ def check_offsets(people: pl.DataFrame, has_reference: bool, outcome: Outcome) -
     """Whether the cohort, or one of its sites, has a mean gap that is both large and clearly not zero."""
     gap = pl.col("gap_corrected")
     moments = (pl.len(), gap.mean().alias("mean"), gap.std().alias("sd"))
-    groups = [("the cohort", *people.select(moments).row(0))]
+    groups: list[tuple[Any, ...]] = [("the cohort", *people.select(moments).row(0))]
     if people["site"].n_unique() > 1:
         sites = people.drop_nulls("site").group_by("site").agg(moments).sort("site")
         groups += [(f"site {site}", *rest) for site, *rest in sites.rows()]

@@ -47,7 +47,7 @@ def regress(design: NDArray[np.float64], X: Matrix, ridge: NDArray[np.float64]) 
     for column in np.flatnonzero(missing.any(axis=0)):
         absent = design[missing[:, column]]
         coefficients[:, column] = np.linalg.solve(gram - absent.T @ absent, moments[:, column])
-    return coefficients
+    return coefficients.astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from cogspan.ages.model import AgeModel, blocks
 from cogspan.ages.seams import Membership
 from cogspan.ages.tables import AGE_CONTRIBUTIONS, AGE_IMPORTANCE, AGE_SET_CONTRIBUTIONS
 from cogspan.compute import Compute
+from cogspan.learners.base import Matrix
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.state import State
@@ -58,7 +59,7 @@ def _labels(inputs: FeatureInputs) -> pl.DataFrame:
     return pl.DataFrame(pairs, schema=["feature_set", "feature"], orient="row")
 
 
-def _long(visits: pl.DataFrame, labels: pl.DataFrame, positions: NDArray[np.intp], **values: Vector) -> pl.DataFrame:
+def _long(visits: pl.DataFrame, labels: pl.DataFrame, positions: NDArray[np.intp], **values: Matrix) -> pl.DataFrame:
     """A row per cell. `positions` says which label each cell of a visit's row has."""
     repeated = visits[np.repeat(np.arange(visits.height), positions.shape[1])]
     columns = (pl.Series(name, cells.ravel(), pl.Float64, nan_to_null=True) for name, cells in values.items())

@@ -1,7 +1,7 @@
 """Members that learn from feature tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Self
 
@@ -33,6 +33,19 @@ def feature_matrix(sample: Sample, columns: dict[str, list[str]]) -> NDArray[np.
     return matrix
 
 
+class _Learners(dict[int, tuple[State, Learner]]):
+    """Members' learners, read once: adapting to a site asks each for dozens of small predictions."""
+
+    def of(self, member: State) -> Learner:
+        if id(member) not in self:  # Keeping the member keeps its id from being used again.
+            self[id(member)] = member, learner_from_state(member["learner"])
+        return self[id(member)][1]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Another process starts with none."""
+        return type(self), ()
+
+
 @dataclass(frozen=True)
 class FeatureInputs:
     """The `Inputs` of a model with `features`."""
@@ -45,6 +58,7 @@ class FeatureInputs:
     adjustment: Preparation | None = None
     offset: NDArray[np.float32] | None = None
     """What a new site adds to each feature."""
+    learners: _Learners = field(default_factory=_Learners, repr=False)
 
     @classmethod
     def of(cls, training: Sample, settings: ModelSettings) -> Self:
@@ -97,7 +111,7 @@ class FeatureInputs:
             if len(rows := np.flatnonzero(use[:, position])):
                 preparation = Preparation.from_state(member["preparation"])
                 adjusted = preparation.adjust(X[rows], sample.visits[rows])
-                yield position, rows, preparation, learner_from_state(member["learner"]), adjusted
+                yield position, rows, preparation, self.learners.of(member), adjusted
 
     def predict(self, members: Sequence[State], sample: Sample, use: Membership) -> NDArray[np.float64]:
         predicted = np.zeros(use.shape)

@@ -17,7 +17,7 @@ Columns = dict[str, list[str]]
 """Feature names by feature set."""
 
 _MIN_VALUES = 10
-_PROFILED_ROWS = 5_000
+_PROFILED_ROWS = 2_000
 
 
 def _some(names: list[str]) -> str:
@@ -97,6 +97,6 @@ def match_features(
 
     matched = replace(sample, features=features)
     for name, frame in _profiled(matched, columns, settings).items():
-        if found := scales.mismatches(profile[name], _spread_out(frame)):
-            raise Skipped(f"against the training data, {scales.describe(found)}; convert to the model's units")
+        if unlike := scales.mismatches(profile[name], _spread_out(frame)):
+            raise Skipped(f"against the training data, {scales.describe(unlike)}; convert to the model's units")
     return matched

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
 from cogspan.ages.calibration import Calibration, Vector
+from cogspan.ages.feature_inputs import FeatureInputs
+from cogspan.ages.folds import RepeatedFolds
 from cogspan.ages.seams import Draws, Inputs, Membership
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.sources import draws_from_state, draws_to_state, inputs_from_state
@@ -116,7 +118,9 @@ class AgeModel:
             use[found] = self.trainees.left_out[position[found]]
             folds[found] = self.trainees.calibration_folds[position[found]]
             is_held_out |= found
-        use[~is_held_out] = True
+        # One repeat's fold models have seen all the training data between them. More would only cost time.
+        is_folded = isinstance(self.draws, RepeatedFolds) and isinstance(self.inputs, FeatureInputs)
+        use[~is_held_out] = np.arange(use.shape[1]) < (self.settings.folds if is_folded else use.shape[1])
         return Assignment(use, np.where(is_held_out, folds, CALIBRATION_FOLDS), is_held_out & (self.draws is not None))
 
     def predict(

@@ -67,7 +67,7 @@ class ModelSettings(MethodSettings):
     """The share of the model's features that a cohort must have as columns, to be scored at all."""
     contributions: int | None = Field(None, ge=0)
     """Features listed per visit in `age_contributions`, largest first. 0 computes no contributions. Default: all, or
-    as many as keep a cohort under a million rows."""
+    as many as keep a cohort to about a million rows."""
     rescan_window: float = Field(0.25, ge=0)
     """Visits of one person at most this many years apart are rescans, and measure test–retest reliability."""
     permutations: int = Field(0, ge=0, le=1_000_000)

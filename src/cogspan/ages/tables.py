@@ -30,7 +30,7 @@ AGE_GAPS = Table(
             "is_out_of_fold",
             "boolean",
             "True in training cohorts, where only the fold models that leave the person out score them. "
-            "False where all fold models do, none having seen the person.",
+            "False in other cohorts, whose people no fold model saw.",
         ),
         Column("predicted_age_low", "real", "Lower end of the 90% conformal interval.", "years"),
         Column("predicted_age_high", "real", "Upper end of the 90% conformal interval.", "years"),

@@ -69,9 +69,11 @@ def training_sample(sample: Sample, settings: ModelSettings) -> Sample:
         # A cohort's features are those at its people's first visits: a test added at follow-up is not one of them.
         firsts = visits.filter(pl.col("is_reference") & pl.Series(features_present(sample) > 0))
         for (cohort,), rows in firsts.filter(pl.col("person").is_first_distinct()).group_by("cohort"):
-            is_first = pl.Series(np.isin(np.arange(visits.height), rows["_row"].to_numpy()))
+            positions = rows["_row"].to_numpy()
             expected[(visits["cohort"] == cohort).to_numpy()] = sum(
-                (column.is_not_null() & is_first).any() for frame in sample.features.values() for column in frame
+                not column.has_nulls() or column.gather(positions).count() > 0
+                for frame in sample.features.values()
+                for column in frame
             )
     usable = visits.filter(pl.col("is_reference") & reasons_unusable(sample, settings, expected).is_null())
     training = sample.take(usable.filter(pl.col("person").is_first_distinct())["_row"])
