@@ -43,7 +43,7 @@ def test_pca_matches_scikit_learn_and_higher_is_better(flip):
 def test_the_printed_equation_gives_the_score():
     tests = results()
     equation = pca_equation(tests, SIGNS)
-    lines = equation.describe(settings().tests).replace("×", "*").splitlines()
+    lines = equation.describe({name: settings().tests[name] for name in TESTS}).replace("×", "*").splitlines()
     total = 0
     for visit, line in enumerate(lines[1:3]):
         reasoning, errors, speed = tests[:, :, visit].T
@@ -89,7 +89,7 @@ def test_the_search_finds_the_predictable_test_and_keeps_the_signs():
     rng = np.random.default_rng(1)
     X, tests = rng.normal(size=(1500, 8)), rng.normal(size=(1500, 3, 2))
     tests[:, 1, 1] -= X[:, 0]
-    tests[:, 2, 0] += X[:, 1]  # Just as predictable, but the other way round, which is no matter to its sign.
+    tests[:, 2, 0] += X[:, 1]
     best, other = optimised_equations(tests, SIGNS, X, quantiles=[0.4, 0.15], trials=15)
     sizes = best.weights * SIGNS[:, None]
     assert np.all(sizes > 0)

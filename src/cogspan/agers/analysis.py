@@ -12,7 +12,7 @@ from cogspan.agers.explanation import add_explanation
 from cogspan.agers.first_visit import RULES, Rules, add_accuracy, add_nodes
 from cogspan.agers.people import Inputs, People, covariate_rows, gather_inputs, gather_people, is_built_from_tests
 from cogspan.agers.prediction_tables import add_performance, add_selection
-from cogspan.agers.scores import add_equation, check_agreement, check_fitted, check_shares, score_people
+from cogspan.agers.scores import add_equation, check_agreement, check_fitted, check_suitability, score_people
 from cogspan.agers.settings import AgersSettings, GivenEquation
 from cogspan.agers.trajectories import add_trajectories
 from cogspan.cohorts import scales
@@ -53,7 +53,7 @@ def run(sample: Sample, settings: AgersSettings, compute: Compute = SERIAL) -> O
 
     add_equation(outcome, equation, list(of_folds.values()), count, settings)
     if given:
-        check_shares(outcome, scores)
+        check_suitability(outcome, people, equation, settings)
     else:
         check_fitted(outcome, people, equation, settings)
     if is_cross_fitted:
@@ -90,7 +90,7 @@ def apply(fitted: State, sample: Sample, settings: AgersSettings, compute: Compu
         ]
     is_fixed = bool(settings.equation and settings.equation.is_complete)
     scores = score_people(people, equations, ~was_fitted | is_cross_fitted | is_fixed)
-    check_shares(outcome, scores)
+    check_suitability(outcome, people, rules.equation, settings)
 
     other_units = scales.mismatches(fitted["scales"], _both_visits(people, settings.covariates))
     for rule in RULES:

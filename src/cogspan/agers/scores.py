@@ -12,6 +12,8 @@ from cogspan.outcome import Outcome
 _MOST_TIED = 0.02
 _LEAST_AGREEMENT = 0.8
 _MOST_IN_A_TAIL = 0.6
+_MOST_SHIFT = 2.0
+_FEWEST_JUDGED = 20
 
 
 def score_people(people: People, equations: list[tuple[Equation, Mask]], is_out_of_fold: Mask) -> pl.DataFrame:
@@ -113,13 +115,17 @@ def check_agreement(outcome: Outcome, people: People, equation: Equation, scores
     )
 
 
-def check_shares(outcome: Outcome, scores: pl.DataFrame) -> None:
-    """For an equation from elsewhere, whose cuts may not suit these people."""
-    low, high = (float(np.mean(scores["class"].to_numpy() == CLASSES[side])) for side in (DECLINER, POSITIVE))
-    is_lopsided = scores.height >= 20 and max(low, high) > _MOST_IN_A_TAIL
+def check_suitability(outcome: Outcome, people: People, equation: Equation, settings: AgersSettings) -> None:
+    """For an equation from elsewhere, whose scales and cuts may not suit these people."""
+    classes = equation.classes(people.tests)
+    low, high = (float(np.mean(classes == side)) for side in (DECLINER, POSITIVE))
+    shifts = np.abs((people.tests.mean(axis=0) - equation.means) / equation.sds).max(axis=1)
+    is_odd = len(classes) >= _FEWEST_JUDGED and (max(low, high) > _MOST_IN_A_TAIL or shifts.max() > _MOST_SHIFT)
     outcome.check(
         "equation_suits_cohort",
-        not is_lopsided,
-        f"{low:.0%} are Cognitive Decliners and {high:.0%} Positive-Agers."
-        + " Check that the tests are the versions that the equation was made for." * is_lopsided,
+        not is_odd,
+        f"{low:.0%} are Cognitive Decliners and {high:.0%} Positive-Agers. The test whose mean is furthest from the "
+        f"equation's is {list(settings.tests)[shifts.argmax()]}, by {shifts.max():.1f} SDs."
+        + " Check that the tests are the versions that the equation was made for."
+        * bool(is_odd),
     )

@@ -164,6 +164,11 @@ class AgersSettings(FittedAnalysisSettings):
             return {name: {} if test is None else test for name, test in tests.items()}
         return tests
 
+    @field_validator("tests")
+    @classmethod
+    def _order_is_no_matter(cls, tests: dict[str, CognitiveTest]) -> dict[str, CognitiveTest]:
+        return dict(sorted(tests.items()))
+
     @field_validator("features", "covariates", "compare", "classifiers")
     @classmethod
     def _no_repeats(cls, names: list[str]) -> list[str]:
