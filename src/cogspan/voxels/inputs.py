@@ -21,14 +21,14 @@ from cogspan.voxels.draws import can_balance
 from cogspan.voxels.maps import Maps
 from cogspan.voxels.parts import Fitted, Part, fit_elastic_net, fit_kernel, prepared
 from cogspan.voxels.profile import Profile
-from cogspan.voxels.smoothed import Smoothed
+from cogspan.voxels.smoothed import smoothed
 from cogspan.voxels.weight_maps import describe_weights
 
 KERNEL_PEOPLE = 2500
 NET_PEOPLE = 1000
 """The most that a member of `kernel` or `auto` learns from. Members take different people, and are averaged."""
 
-_BLOCK_VOXELS = 2**25
+_BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -81,23 +81,22 @@ class MapInputs:
     def predict(self, members: Sequence[State], sample: Sample, use: Membership) -> NDArray[np.float64]:
         maps, predicted = self._maps(sample), np.zeros(use.shape)
         parts = [(m, Part.from_state(part)) for m, member in enumerate(members) for part in member["parts"]]
-        smoothings = {part.fwhm: Smoothed(maps, part.fwhm) for _, part in parts if part.fwhm}
-        block = _BLOCK_VOXELS // maps.grid.size
-        for start in range(0, len(maps), block):
-            rows = np.arange(start, min(start + block, len(maps)))
-            whole = maps.take(rows).read()
-            views = {0: whole} | {fwhm: np.stack([s.of(row) for row in whole]) for fwhm, s in smoothings.items()}
-            for member, part in parts:
-                if len(used := np.flatnonzero(use[rows, member])):
-                    X = np.stack([views[part.fwhm][row].take(part.voxels) for row in used])
-                    predicted[rows[used], member] += part.predict(X, sample.visits[rows[used]])
+        for fwhm in sorted({part.fwhm for _, part in parts}):
+            alike = [(member, part) for member, part in parts if part.fwhm == fwhm]
+            voxels = np.unique(np.concatenate([part.voxels for _, part in alike]))
+            columns = [np.searchsorted(voxels, part.voxels) for _, part in alike]
+            for start in range(0, len(maps), _BLOCK):
+                rows = np.arange(start, min(start + _BLOCK, len(maps)))
+                X = smoothed(maps.take(rows), fwhm).read(voxels)
+                for (member, part), own in zip(alike, columns, strict=True):
+                    if len(used := np.flatnonzero(use[rows, member])):
+                        predicted[rows[used], member] += part.predict(X[np.ix_(used, own)], sample.visits[rows[used]])
         return predicted
 
     def matrices(self, train: Sample, test: Sample) -> tuple[Matrix, Matrix]:
         fwhm = 0 if self.settings.learner == "elastic_net" else self._smoothings[0]
         part, X = prepared(self._maps(train), train.visits, fwhm, self.settings, with_age=False)
-        source = Smoothed(self._maps(test), fwhm) if fwhm else self._maps(test)
-        return X, part.prepare(source.read(part.voxels), test.visits)
+        return X, part.prepare(smoothed(self._maps(test), fwhm).read(part.voxels), test.visits)
 
     def describe(self, members: Sequence[State], training: Sample | None) -> Outcome:
         parts = [[Part.from_state(part) for part in member["parts"]] for member in members]

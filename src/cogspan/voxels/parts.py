@@ -14,7 +14,7 @@ from cogspan.learners.base import Matrix
 from cogspan.learners.elastic_net import Search, tune
 from cogspan.state import State
 from cogspan.voxels.maps import Maps, Voxels
-from cogspan.voxels.smoothed import Smoothed
+from cogspan.voxels.smoothed import smoothed
 
 _MASK_PEOPLE = 200
 _COLUMN_BLOCK = 4096
@@ -73,16 +73,14 @@ def prepared(
 ) -> tuple[Part, Matrix]:
     """A part with its mask and confounds but no weights yet, and its matrix for these training people."""
     rule, threshold = settings.voxels.mask, settings.voxels.threshold
-    source: Maps | Smoothed = maps
     if fwhm:
-        source = Smoothed(maps, fwhm)
-        voxels = np.flatnonzero(Smoothed(maps.take(np.arange(len(maps))[:_MASK_PEOPLE]), fwhm).mean() > threshold)
+        voxels = np.flatnonzero(smoothed(maps.take(np.arange(len(maps))[:_MASK_PEOPLE]), fwhm).mean() > threshold)
     else:
         voxels = maps.mask(rule, threshold)
     if not len(voxels):
         where = "on average" if fwhm or rule == "mean" else "in every training map"
         raise Skipped(f"no voxel is above {threshold} {where}; change `mask` or `threshold` under `voxels`")
-    X, confounds = source.read(voxels), None
+    X, confounds = smoothed(maps, fwhm).read(voxels), None
     if settings.confounds or settings.harmonise:
         confounds = Confounds.fit(X, visits, settings.confounds, harmonise=settings.harmonise, with_age=with_age)
     part = Part(fwhm, voxels, confounds, np.zeros(len(voxels)))

@@ -40,3 +40,7 @@ class Smoothed:
         for row, values in self.maps.each():
             matrix[row] = self.of(values)[voxels]
         return matrix
+
+
+def smoothed(maps: Maps, fwhm: float) -> Maps | Smoothed:
+    return Smoothed(maps, fwhm) if fwhm else maps
