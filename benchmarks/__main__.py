@@ -39,9 +39,8 @@ def run_part(part: str) -> None:
     for row in getattr(import_module(f"benchmarks.{subject}"), function)(*([float(scale)] if scale else [])):
         print(_line(row), flush=True)
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    print(
-        f"\nPeak memory of the largest process, peers included: {peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB"
-    )
+    gigabytes = peak / 1e9 if sys.platform == "darwin" else peak * 1024 / 1e9
+    print(f"\nPeak memory of the largest process, peers included: {gigabytes:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -31,9 +31,9 @@ def occasional_progress(say: Callable[[str], object], seconds: float = 15) -> Pr
 
     def progress(label: str, done: int, total: int) -> None:
         nonlocal last
-        if time.monotonic() - last > seconds:
+        if time.monotonic() - last > seconds and done < total:
             last = time.monotonic()
-            say(f"{label}: {done:,} of {total:,}")
+            say(f"{label}: {done:,} of {total:,}" if total > 1 else label)
 
     return progress
 

@@ -37,7 +37,7 @@ def lifespan(rng: np.random.Generator, people: int, regions: int) -> pl.DataFram
 
 def community(rng: np.random.Generator, people: int, regions: int) -> pl.DataFrame:
     """Five waves of lifestyle, and a scan at the last. Lifestyle moves the brain gap, and IQ the cognitive gap."""
-    visits = attend(rng, people, (46, 62), {1: 0, 2: 3, 3: 11, 4: 15, 5: 17}, attendance=0.9)
+    visits = attend(rng, people, (35, 68), {1: 0, 2: 3, 3: 11, 4: 15, 5: 17}, attendance=0.9)
     habits = visits.category([0.3, 0.3, 0.4])
     # Steadily poor, declining from good, and steadily good.
     health = np.choose(habits, [0 * visits.time - 1.5, 1.4 - 0.15 * visits.time, 0 * visits.time + 1.5])

@@ -47,7 +47,8 @@ _SECTIONS = {
         SELECT format('{} on {} in {}: beta = {:.2f}', score, concat_ws(' = ', predictor, level), cohort, beta)
         FROM associations WHERE adjustment = 'full' AND p_fdr < 0.05 ORDER BY 1""",
     "Lifestyle classes (lifestyle_fits)": """
-        SELECT format('{} in {}: {} class(es). {}', analysis, cohort, classes, reason)
+        SELECT format('{} in {}: {}', analysis, cohort,
+            CASE WHEN classes > 1 THEN format('{} classes, entropy {:.2f}', classes, entropy) ELSE reason END)
         FROM lifestyle_fits WHERE is_chosen ORDER BY 1""",
     "Moderation of brain change (moderation_tests)": """
         SELECT format('{} in {}: {}, p = {:.2g}', analysis, cohort, moderator, p)
@@ -77,6 +78,6 @@ def result_lines(warehouse: duckdb.DuckDBPyConnection) -> Iterator[str]:
     for title, query in _SECTIONS.items():
         if lines := [line for (line,) in warehouse.execute(query).fetchall()]:
             yield f"\n{title}"
-            yield from (f"  {line}" for line in lines[:_MOST_LINES])
+            yield from ("  " + line.replace("\n", "\n    ") for line in lines[:_MOST_LINES])
             if len(lines) > _MOST_LINES:
                 yield f"  … and {len(lines) - _MOST_LINES} more"
