@@ -22,7 +22,7 @@ from cogspan.reserve.normal import Array
 from cogspan.reserve.recipe import Recipe
 from cogspan.reserve.settings import ModerationSettings, ReserveSettings
 from cogspan.reserve.tables import MODERATION_TESTS, PROXY_METRICS
-from cogspan.reserve.tuning import BUDGETS, Budget, tune
+from cogspan.reserve.tuning import BUDGETS, MOST_TREES, Budget, tune
 from tests.reserve.synthetic import clinic, followed
 from tests.support import sample_of
 
@@ -32,7 +32,7 @@ TRIALS = 30
 
 def peers() -> Iterator[Row]:
     yield _mixed_models()
-    yield _tuning()
+    yield from _tuning()
 
 
 def _mixed_models() -> Row:
@@ -96,25 +96,30 @@ def _plain_optuna(X: Array, y: Array, folds: Array, budget: Budget, most_trees: 
     return XGBRegressor(n_jobs=1, **study.best_params).fit(X, y)
 
 
-def _tuning() -> Row:
-    """Both get the same folds, ranges and trials. The peer is spared the paper's 2,000 trees: 500 are enough."""
+def _tuning() -> Iterator[Row]:
+    """Both get the same folds, ranges and trials. The peer also runs with a cap on trees that suits this data."""
     X, y = _proxy_problem(21_248, seed=702)
     train, test = slice(1248), slice(1248, None)
     folds, budget = np.arange(1248) % 10, replace(BUDGETS["standard"], trials=TRIALS, patience=TRIALS)
-    ours = timed(lambda: tune(X[train], y[train], folds, budget, 0).train(X[train], y[train], 0))
-    theirs = timed(lambda: _plain_optuna(X[train], y[train], folds, budget, most_trees=500))
-    predictions = ours.answer.inplace_predict(X[test]), theirs.answer.predict(X[test])
-    our_error, their_error = (float(np.sqrt(np.mean((predicted - y[test]) ** 2))) for predicted in predictions)
-    assert our_error < 1.01 * their_error
-    return Row(
-        "Tuning a reserve proxy",
-        f"1,248 people, 19 inputs, {budget.trials} trials of 10 folds",
-        ours.seconds,
-        f"RMSE in 20,000 new people {our_error:.3f}, against the peer's {their_error:.3f}",
-        "Optuna over cross_val_score, up to 500 trees",
-        theirs.seconds,
-        target=3,
-    )
+
+    def error(predicted: Array) -> float:
+        return float(np.sqrt(np.mean((predicted - y[test]) ** 2)))
+
+    ours = timed(lambda: tune(X[train], y[train], folds, budget, 0).train(X[train], y[train], 0), repeats=2)
+    our_error = error(ours.answer.inplace_predict(X[test]))
+    for most_trees in (MOST_TREES, 500):
+        theirs = timed(partial(_plain_optuna, X[train], y[train], folds, budget, most_trees))
+        their_error = error(theirs.answer.predict(X[test]))
+        assert our_error < 1.01 * their_error
+        yield Row(
+            "Tuning a reserve proxy",
+            f"1,248 people, 19 inputs, {TRIALS} trials of 10 folds",
+            ours.seconds,
+            f"RMSE in 20,000 new people {our_error:.3f}, against the peer's {their_error:.3f}",
+            f"Optuna over cross_val_score, up to {most_trees:,} trees",
+            theirs.seconds,
+            target=3,
+        )
 
 
 def scaling(scale: float) -> Iterator[Row]:

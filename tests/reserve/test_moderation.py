@@ -130,3 +130,10 @@ def test_two_visits_give_simpler_models():
 def test_what_cannot_be_tested_is_skipped(visits, reason):
     with pytest.raises(Skipped, match=reason):
         run(visits)
+
+
+def test_collinear_terms_cost_their_degrees_of_freedom_and_their_trajectories():
+    tables = run(followed(visits=2).with_columns(pl.col("time").round()), moderators=["executive"])
+    assert tables[MODERATION_TESTS]["df"].to_list() == [None, 1, 1, 1]
+    assert "executive:(time)" in tables[MODERATION_TESTS]["note"][1]
+    assert set(tables[MODERATION_TRAJECTORIES]["time"]) == {1}

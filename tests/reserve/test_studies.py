@@ -14,7 +14,7 @@ from cogspan.reserve.settings import ReserveSettings
 from cogspan.reserve.tables import PROXY_SHAP
 from cogspan.tables.core import CHECKS
 from tests.reserve.synthetic import clinic
-from tests.support import run_study, sample_of
+from tests.support import cogspan, run_study, sample_of
 
 PROFILE = [74, 15, "female", 74, 64, 66, 27.5, 1.67, 0, 81, 104.5, 3.9, 32, 28, 1, 0.5, 0.5, 2, 1.7]
 
@@ -83,3 +83,15 @@ def test_another_file_is_refused(tmp_path):
         (path := tmp_path / "model.ubj").write_bytes(content)
         with pytest.raises(InputError, match=cause):
             read_booster(path)
+
+
+def test_an_imported_model_scores_a_person_at_once_and_a_cohort_after_a_run(shared, tmp_path):
+    rows = clinic(30).drop("cohort")
+    rows.write_csv(tmp_path / "a.csv")
+    table = {"path": "a.csv", "participant": "participant_id", "columns": {name: name for name in rows.columns[1:]}}
+    (tmp_path / "study.yaml").write_text(f"cohorts:\n  a: {json.dumps({'tables': [table]})}\n")
+    assert cogspan("model", "import", tmp_path, shared / "data/approx-cr/full_booster.ubj").returncode == 0
+    typed = [f"{name}={value}" for name, value in zip(SETS["full"], PROFILE, strict=True)]
+    assert cogspan("score", tmp_path, *typed).stdout.startswith("approx_cr.full: +0.255\n")
+    scores = run_study(tmp_path, tmp_path / "results").query("FROM reserve_scores WHERE score = 'full'")
+    assert np.corrcoef(scores.sort("participant_id")["value"], rows["mmse"])[0, 1] > 0.5

@@ -87,7 +87,8 @@ def _score_values(name: str, form: "Form", pairs: list[str], output: Format) -> 
         raise _misuse(f"there is no score: {answer.reason}", fix)
     if output is not Format.table:
         return _print(assessment.table, output)
-    console.print(f"{name}: {answer.score:+.3f}, percentile {answer.percentile:.0f} in {', '.join(form.cohorts)}\n")
+    rank = f", percentile {answer.percentile:.0f} in {', '.join(form.cohorts)}" if form.cohorts else ""
+    console.print(f"{name}: {answer.score:+.3f}{rank}\n")
     width = max(len(driver.label) for driver in answer.drivers)
     for driver in answer.drivers:
         console.print(f"  {driver.shap:+.3f}  {driver.label:{width}}  {driver.value}")
@@ -103,8 +104,7 @@ def _score_file(form: "Form", file: Path, settings: "FileSettings", output: Form
     table = assessment.table
     others = entries.others.rename({name: f"{name} (in the file)" for name in table.columns}, strict=False)
     _print(others.hstack(table) if others.width else table, output)
-    unknown = assessment.scores.is_missing.all(axis=0)
-    if absent := [name for name, is_absent in zip(form.proxy.inputs, unknown, strict=True) if is_absent]:
+    if absent := [name for name in form.proxy.inputs if assessment.inputs[name].is_null().all()]:
         error_console.print(f"No row has {', '.join(absent)}. Not used: {', '.join(entries.others.columns) or 'none'}.")
     error_console.print(f"Scored {table['score'].count()} of {table.height} rows. {form.caution} {RESEARCH_ONLY}")
     if refused := table["score"].null_count():

@@ -185,7 +185,7 @@ class _Profile:
         for row in range(self.size):
             weighted -= (shrinkage[row, 0] * self.zw[0] + shrinkage[row, 1] * self.zw[1]) @ self.zw[row].T
         cholesky = np.linalg.cholesky(weighted)
-        fixed = cholesky[:-1, :-1]
+        fixed = np.asarray(cholesky[:-1, :-1], dtype=np.float64)
         return fixed, cho_solve((fixed, True), weighted[:-1, -1], check_finite=False), float(cholesky[-1, -1] ** 2)
 
     def with_residual(self, coefficients: Array) -> Array:

@@ -10,7 +10,6 @@ from cogspan.cohorts import scales
 from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
-from cogspan.reserve.clinical import SETS
 from cogspan.reserve.cross_fitting import CrossFit, fit_index
 from cogspan.reserve.evaluation import HeldOut, along_lines, check_proxies, comparators
 from cogspan.reserve.fitted import Fitted
@@ -19,7 +18,7 @@ from cogspan.reserve.proxy import NO_FOLD
 from cogspan.reserve.published import published_proxy, require_years_of_education
 from cogspan.reserve.recipe import Recipe, known
 from cogspan.reserve.scoring import Scorer, first_of_each_person
-from cogspan.reserve.settings import SIGNATURE, ProxySettings, ReserveSettings
+from cogspan.reserve.settings import SIGNATURE, ReserveSettings
 from cogspan.reserve.signature import learn_signature
 from cogspan.reserve.tables import RESERVE_ESTIMATES
 from cogspan.reserve.training import FOLDS, folds_of
@@ -39,7 +38,7 @@ def run(sample: Sample, settings: ReserveSettings, compute: Compute = SERIAL) ->
 
     scores, failures = {}, {}
     for name, proxy in settings.proxies.items():
-        recipe = _recipe(proxy, settings)
+        recipe = Recipe.of(proxy, settings)
         try:
             if proxy.file:
                 fitted.proxies[name] = published_proxy(proxy.file, recipe, settings.least_inputs)
@@ -51,7 +50,10 @@ def run(sample: Sample, settings: ReserveSettings, compute: Compute = SERIAL) ->
             failures[name] = str(cause)
     _account_for(failures, outcome)
     if cross_fit and scores:
-        fitted.lines = cross_fit.evaluate(scores, fitted.proxies, outcome)
+        try:
+            fitted.lines = cross_fit.evaluate(scores, fitted.proxies, outcome)
+        except Skipped as cause:
+            outcome.check("the proxies were compared with the index", False, f"They were not: {cause}.")
         fitted.verdicts = check_proxies(outcome, "cross_fitted", list(scores))
     outcome.fitted = fitted.to_state()
     return outcome
@@ -159,19 +161,13 @@ def _visits_to_fit(
     return is_fitted
 
 
-def _recipe(proxy: ProxySettings, settings: ReserveSettings) -> Recipe:
-    if isinstance(proxy.inputs, list):
-        return Recipe(proxy.inputs)
-    return Recipe(list(SETS[proxy.inputs]), True, settings.clinical, settings.moca_table)
-
-
 def _of_unknown_unit(settings: ReserveSettings) -> list[str]:
     return list(dict.fromkeys([*settings.needs().variables, *settings.listed_inputs()]))
 
 
 def _require_units(visits: pl.DataFrame, settings: ReserveSettings) -> None:
     for proxy in settings.proxies.values():
-        require_clinical_units(visits, recipe := _recipe(proxy, settings))
+        require_clinical_units(visits, recipe := Recipe.of(proxy, settings))
         if proxy.file:
             require_years_of_education(recipe.take(visits).values["education"])
 

@@ -10,7 +10,6 @@ from cogspan.readers.sheet import fold
 from cogspan.readers.spellings import as_text, parse_numbers
 from cogspan.readers.values import BLANKS, SEXES
 from cogspan.reserve.clinical import MEASURES, SOURCES
-from cogspan.reserve.fitted import Fitted
 from cogspan.reserve.proxy import Proxy, Scores
 
 RESEARCH_ONLY = "For research only: this is not a diagnosis, and must not guide anyone's care."
@@ -18,6 +17,7 @@ _PUBLISHED_CAUTION = (
     "This is the published APPROX-CR Full model. Only one of its cohorts had waist and hip measures, so leaving them "
     "out lowers a score: compare only people who are alike in this."
 )
+_NO_PERCENTILE = "A percentile needs a cohort that it has scored: run the study, and name one of several with --cohort."
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Assessment:
             for name, shap in zip(self.form.proxy.inputs, self.scores.shap[0], strict=False)
         ]
         return Answer(
-            *self.table.row(0)[:4],
+            **self.table.select("score", "percentile", "missing_inputs", "reason").row(0, named=True),
             refusals={name: f"This {text}." for name, text in self.refusals.row(0, named=True).items() if text},
             drivers=sorted(drivers, key=lambda driver: -abs(driver.shap)),
             baseline=float(self.scores.shap[0, -1]),
@@ -131,12 +131,13 @@ class Form:
     proxy: Proxy
     cohorts: list[str]
     """Whose scores the percentile refers to."""
-    caution: str
+    verdict: str = ""
 
-    @classmethod
-    def of(cls, fitted: Fitted, name: str) -> "Form":
-        proxy = fitted.proxies[name]
-        return cls(proxy, fitted.cohorts, _PUBLISHED_CAUTION if proxy.is_published else fitted.verdicts.get(name, ""))
+    @property
+    def caution(self) -> str:
+        if not self.proxy.is_published:
+            return self.verdict
+        return _PUBLISHED_CAUTION if self.cohorts else f"{_PUBLISHED_CAUTION} {_NO_PERCENTILE}"
 
     @cached_property
     def fields(self) -> list[Field]:

@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import ndtr
 
@@ -35,7 +36,7 @@ class ReserveIndex:
     levels: dict[str, list[str] | None]
     measured: int
     """How many of the first columns are measured with error."""
-    kept: Array
+    kept: NDArray[np.bool_]
     """Which columns of the design are in the model. A constant or collinear demographic is not."""
     centre: Array
     scale: Array
@@ -164,7 +165,7 @@ class ReserveIndex:
         return asdict(self)
 
 
-def _usable_columns(X: Array, design: Design, measured: Sequence[str]) -> Array:
+def _usable_columns(X: Array, design: Design, measured: Sequence[str]) -> NDArray[np.bool_]:
     for name in measured:
         if design.levels[name] is not None:
             raise Skipped(f"{name} is categorical, and memory and brain measures must be numbers")

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from cogspan.ages.accuracy import Z_95
@@ -85,8 +86,8 @@ def _test(
         outcome.leave_out(rows.filter(pl.col(TIME) == 0), reason, settings.outcome)
         rows = rows.filter(pl.col(TIME) > 0)
     people = rows.filter(pl.col("person").is_first_distinct())
+    _require_enough(rows, moderator, len(Design.of(people, [moderator, *others]).terms))
     covariates, tested = _Terms.of(people, others, settings.centres), _Terms.of(people, [moderator], settings.centres)
-    _require_enough(rows, moderator, len(covariates.design.terms) + len(tested.design.terms))
 
     times, brains, changes = (rows[name].to_numpy() for name in (TIME, BRAIN, BRAIN_CHANGE))
     predictors = Predictors(times, brains, changes, covariates.columns(rows), tested.columns(rows))
@@ -179,7 +180,7 @@ def _trajectories(
         chosen = {"low": mean - spread, "average": mean, "high": mean + spread}
         if values.n_unique() == 2:
             chosen = {"low": values.min(), "high": values.max()}
-    times = np.linspace(0, np.quantile(time[time > 0], 0.9), 11).tolist()
+    times = np.unique(np.linspace(time.min(), np.quantile(time[time > 0], 0.9), 11)).tolist()
     grid = pl.DataFrame(
         list(product(chosen, sorted(set(rates)), times)), ["level", "atrophy_rate", "time"], orient="row"
     )
@@ -198,4 +199,12 @@ def _trajectories(
         predicted=predicted,
         predicted_low=predicted - reach,
         predicted_high=predicted + reach,
-    )
+    ).filter(_is_estimable(X, predictors.matrix(4), fit))
+
+
+def _is_estimable(X: Array, fitted_to: Array, fit: MixedFit) -> NDArray[np.bool_]:
+    """Where collinear terms were left out, only rows that are collinear in the same way have a prediction."""
+    if fit.kept.all():
+        return np.ones(len(X), dtype=bool)
+    spans = np.linalg.lstsq(fitted_to[:, fit.kept], fitted_to[:, ~fit.kept])[0]
+    return np.abs(X[:, fit.kept] @ spans - X[:, ~fit.kept]).max(axis=1) < 1e-6

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cogspan.errors import Skipped
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 
 _BLOCK_CELLS = 2**21
 

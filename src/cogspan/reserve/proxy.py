@@ -88,7 +88,7 @@ class Proxy:
         return Scores(shap.sum(axis=1), np.column_stack([shap[:, :-1] @ membership, shap[:, -1]]), is_missing)
 
     def percentiles(self, values: Array) -> Array:
-        return 100 * share_below(self.reference, values)
+        return 100 * share_below(self.reference, values) if len(self.reference) else np.full(len(values), np.nan)
 
     def gain_shares(self) -> Array:
         """Each input's share of the gain of all splits."""

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from cogspan.errors import Skipped
-from cogspan.reserve.clinical import MEASURES, SOURCES, with_sources
+from cogspan.reserve.clinical import MEASURES, SETS, SOURCES, with_sources
 from cogspan.reserve.derived_inputs import MocaTable, UnitError, check_unit, possible, work_out
+from cogspan.reserve.settings import ProxySettings, ReserveSettings
 
 
 def known(rows: pl.DataFrame, names: Iterable[str]) -> list[str]:
@@ -39,6 +41,12 @@ class Recipe:
     """Whether the inputs are those of the paper, which have known units and can be worked out from other measures."""
     clinical: dict[str, str] = field(default_factory=dict)
     moca_table: MocaTable = "monsell"
+
+    @classmethod
+    def of(cls, proxy: ProxySettings, settings: ReserveSettings) -> Self:
+        if isinstance(proxy.inputs, list):
+            return cls(proxy.inputs)
+        return cls(list(SETS[proxy.inputs]), True, settings.clinical, settings.moca_table)
 
     @property
     def variables(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Scores every visit with a fit, and lays the scores out as tables and variables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,7 @@ class Scorer:
     name: str
     outcome: Outcome
     compute: Compute
+    listed: dict[tuple[str, str | None], NDArray[np.bool_]] = field(default_factory=dict)
 
     def index(self, index: ReserveIndex, is_reference: NDArray[np.bool_] | None = None) -> tuple[Array, Array]:
         visits = self.sample.visits
@@ -102,7 +103,10 @@ class Scorer:
         self.outcome.origins[variable] = Origin(tuple(sorted(built_from)), tuple(trained_on))
 
     def _list(self, rows: NDArray[np.bool_], reason: str, variable: str | None = None) -> None:
-        self.outcome.leave_out(self.sample.visits.filter(rows), reason, variable)
+        """Once, however many proxies share the input."""
+        earlier = self.listed.get((reason, variable), np.zeros_like(rows))
+        self.outcome.leave_out(self.sample.visits.filter(rows & ~earlier), reason, variable)
+        self.listed[reason, variable] = rows | earlier
 
     def _explain(
         self, name: str, proxy: Proxy, inputs: pl.DataFrame, scores: Scores, firsts: NDArray[np.bool_]
@@ -127,16 +131,17 @@ class Scorer:
         self._list(~is_scored, f"no {name} score: fewer than {proxy.fewest_inputs} of its {len(proxy.inputs)} inputs")
         for measure, rows in inputs.impossible.items():
             low, high = MEASURES[measure].possible
-            reason = f"not between {low:g} and {high:g}, so proxy {name} takes it as missing"
+            reason = f"not between {low:g} and {high:g}, so the proxies take it as missing"
             self._list(rows, reason, variables.get(measure, measure))
         for term, is_missing in zip(proxy.inputs, scores.is_missing.T, strict=True):
-            reason = f"a category that proxy {name} was not trained on, so it is taken as missing"
+            reason = "a category that the proxy was not trained on, so it is taken as missing"
             self._list(is_missing & inputs.values[term].is_not_null().to_numpy(), reason, variables.get(term, term))
         is_new = self.fitted.folds(self.sample.visits["person"].to_list()) == NO_FOLD
         for measure in known(inputs.values, proxy.ranges):
             if inputs.values[measure].dtype != pl.String:
-                is_outside = ~inputs.values[measure].is_between(*proxy.ranges[measure]).fill_null(True).to_numpy()
-                reason = f"outside the range that proxy {name} was trained on; the visit is still scored"
+                low, high = proxy.ranges[measure]
+                is_outside = ~inputs.values[measure].is_between(low, high).fill_null(True).to_numpy()
+                reason = "outside the range that the proxy was trained on; the visit is still scored"
                 self._list(
                     is_outside & is_scored & (is_new | proxy.is_published), reason, variables.get(measure, measure)
                 )

@@ -93,8 +93,9 @@ class CrossValidation:
             if tree >= window:
                 least = curve[: tree + 1].min()
                 gain = curve[: tree + 1 - window].min() - least
-                # Gains shrink as trees are added, so going on at the present pace is the best that can happen.
-                if gain < _LEAST_GAIN * least or least - gain * (MOST_TREES - tree) / window > to_beat:
+                # Gains shrink as trees are added: all that is left is about the present pace kept up for this long.
+                horizon = min(MOST_TREES - tree, max(tree, 2 / parameters["eta"]))
+                if gain < _LEAST_GAIN * least or least - gain * horizon / window > to_beat:
                     break
         return curve[: tree + 1]
 
