@@ -84,6 +84,18 @@ def test_a_pin_holds_scores_from_scratch_and_is_flagged_when_data_changes(study)
         model("pin", study, "m")
 
 
+def test_a_pin_holds_the_scores_of_an_adapted_cohort(study):
+    text = (file := study / "study.yaml").read_text()
+    file.write_text(
+        text.replace("reference: False", "reference: True").replace("folds: 3", "folds: 3, adapt_to: [away]")
+    )
+    before = run(study).query(GAPS.format("away"))
+    model("pin", study, "m")
+    pl.read_csv(study / "away.csv").head(25).write_csv(study / "away.csv")
+    assert before["is_adapted"].all()
+    assert_frame_equal(run(study).query(GAPS.format("away")), before.head(25), check_exact=True)
+
+
 def test_another_study_imports_a_bundle_and_gets_the_same_scores(study, other, tmp_path):
     bundle = tmp_path / "m.cogspan"
     assert "90 reference people" in model("export", study, "m", "--output", bundle)

@@ -82,6 +82,16 @@ def test_too_little_to_train_on_is_skipped(sample, reason):
         train(sample, settings())
 
 
+def test_one_visit_constant_columns_and_no_site_are_no_trouble():
+    def with_constant(frame):
+        return frame.with_columns(constant=1.0)
+
+    model = settings(adjust=["site", "same"], harmonise=True, components=30)
+    trained = train(cohort(40, change=with_constant, same=[2.0] * 40), model)
+    rows = gaps(trained, cohort(1, 1, "away", change=with_constant, same=[2.0]), model)
+    assert rows.height == 1 and abs(rows["gap"][0]) < 15
+
+
 def test_visits_outside_the_training_ages_are_flagged(trained):
     scored = score(trained, cohort(3, 1, "away", age=[50, 15, 95]), settings())
     assert scored.tables[AGE_GAPS]["is_in_age_range"].to_list() == [True, False, False]

@@ -55,6 +55,23 @@ def test_a_pin_says_what_changed_and_its_scores_stay(home, trained, pinned):
     assert "is gone" in check(adopt(None, pinned), "training_data_unchanged")[1]
 
 
+def test_a_pin_keeps_its_adaptations_and_adapts_to_later_sites(home, trained, tmp_path):
+    site = np.repeat(["a", "small", "a", "later"], [25, 5, 10, 25])
+    today, model = (
+        cohort(65, 1, "away", extra_years=np.where(site == "later", -8, 8), site=site),
+        settings(adapt_to=["away"]),
+    )
+    then = today.take(np.arange(30))
+    (tmp_path / "m.pin").write_bytes(portable.pin(trained.fitted, model, [then]))
+    pinned = model.model_copy(update={"pinned": tmp_path / "m.pin"})
+    adopted = adopt(home, pinned, ["away/p00003"])
+    rows = gaps(adopted, today, pinned)
+    assert_frame_equal(rows[:30], gaps(trained, then, model), abs_tol=1e-9)
+    assert abs(rows[40:]["gap"].mean()) < 0.5
+    assert not check(adopted, "no_withdrawn_trainees")[0]
+    assert check(adopted, "no_age_giveaway")[0]
+
+
 def test_a_stored_model_keeps_its_settings_and_says_so(home, trained, pinned):
     other = pinned.model_copy(update={"correction": "none"})
     adopted = adopt(home, other)

@@ -4,7 +4,8 @@ First the features lose the site's offset from training people of the same ages.
 restores the scale of years. Nobody helps to calibrate their own score: reference people are split into folds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,12 @@ from cogspan.ages.calibration import MIN_PEOPLE, Calibration
 from cogspan.ages.feature_inputs import FeatureInputs
 from cogspan.ages.model import AgeModel
 from cogspan.ages.seams import Inputs, Membership
-from cogspan.compute import Compute
+from cogspan.ages.trainees import Digests, person_digests, positions_among
+from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
 from cogspan.sample import Sample
 from cogspan.seeds import person_draws
+from cogspan.state import State
 
 _MANY = 200
 """With this many reference people, three folds calibrate as well as ten, in a third of the time."""
@@ -25,78 +28,104 @@ _MANY = 200
 
 @dataclass(frozen=True)
 class Adaptation:
-    """adapted age = intercept + slope × the prediction from `inputs`."""
+    """adapted age = intercept + slope × the prediction from the features less `offset`."""
 
-    inputs: Inputs
+    offset: NDArray[np.float32] | None = None
     intercept: float = 0.0
     slope: float = 1.0
-    calibration: Calibration | None = None
+
+    def moved(self, inputs: Inputs) -> Inputs:
+        return replace(inputs, offset=self.offset) if isinstance(inputs, FeatureInputs) else inputs
 
 
 @dataclass(frozen=True)
 class AdaptedSite:
     site: str | None
-    """None for the whole cohort."""
-    calibrators: NDArray[np.intp]
-    overall: Adaptation
-    parts: list[tuple[NDArray[np.intp], Adaptation]]
-    """The rows that it serves, and the adaptation for each."""
+    """None if it was fitted on the whole cohort."""
+    serves: list[str | None]
+    people: Digests
+    folds: NDArray[np.intp]
+    adaptations: list[Adaptation]
+    calibrations: list[Calibration]
+    """Each list has one fitted without each fold of `people`, and last one from them all."""
 
+    def is_served(self, visits: pl.DataFrame) -> NDArray[np.bool_]:
+        return visits["site"].is_in(pl.Series(self.serves, dtype=pl.String).implode(), nulls_equal=True).to_numpy()
 
-def _fit(
-    model: AgeModel, reference: Sample, use: Membership, unmoved: NDArray[np.float64] | None, compute: Compute
-) -> Adaptation:
-    inputs = model.inputs.moved_to(reference) if isinstance(model.inputs, FeatureInputs) else model.inputs
-    age = reference.visits["age"].to_numpy()
-    predicted = model.predict(reference, use, compute, inputs) if unmoved is None else unmoved
-    # Where ages are narrow the best line is nearly flat, and would erase disease effects along with the error.
-    slope = max(1.0, float(np.cov(age, predicted)[0, 1] / predicted.var(ddof=1))) if np.ptp(predicted) > 1e-6 else 1.0
-    intercept = float(age.mean() - slope * predicted.mean())
-    expected = slope * model.calibrations[-1].slope if model.calibrations else 1.0
-    calibration = Calibration.fit(age, intercept + slope * predicted, expected_slope=expected)
-    return Adaptation(inputs, intercept, slope, calibration)
-
-
-def adapt(
-    model: AgeModel, sample: Sample, use: Membership, unadapted: NDArray[np.float64], compute: Compute
-) -> list[AdaptedSite]:
-    """An adaptation for each site with enough reference people, and one from the whole cohort for the other sites."""
-    visits = sample.visits.with_row_index("_row")
-    reference = visits.filter("is_reference")
-    if (people := reference["person"].n_unique()) < MIN_PEOPLE:
-        raise Skipped(
-            f"adapting needs {MIN_PEOPLE} reference people with a usable visit, and the cohort has {people}; "
-            "check its `reference` rule, or remove it from `adapt_to`"
-        )
-    counts = reference.drop_nulls("site").group_by("site").agg(pl.col("person").n_unique())
-    large = sorted(counts.filter(pl.col("person") >= MIN_PEOPLE)["site"])
-    plans: list[tuple[str | None, pl.DataFrame, pl.DataFrame]] = [
-        (site, reference.filter(site=site), visits.filter(site=site)) for site in large
-    ]
-    if (rest := visits.filter(~pl.col("site").is_in(large).fill_null(False))).height:
-        plans.append((None, reference, rest))
-
-    def fitted_on(calibrators: pl.DataFrame) -> Adaptation:
-        rows = calibrators["_row"].to_numpy()
-        unmoved = None if isinstance(model.inputs, FeatureInputs) else unadapted[rows]
-        return _fit(model, sample.take(rows), use[rows], unmoved, compute)
-
-    adapted = []
-    for site, candidates, served in plans:
-        calibrators = candidates.filter(pl.col("person").is_first_distinct())
-        # Dealing people out in turn keeps the folds even, which matters when there are twenty.
-        order = person_draws(calibrators["person"], model.settings.seed, "adaptation").argsort().argsort()
-        calibrators = calibrators.with_columns(_fold=order % (10 if calibrators.height < _MANY else 3))
-        served = served.join(calibrators.select("person", "_fold"), on="person", how="left", maintain_order="left")
-        overall = fitted_on(calibrators)
-        assert overall.calibration
-        overall.calibration.require(model.settings.correction)
-        parts = [
-            (
-                rows["_row"].to_numpy().astype(np.intp),
-                overall if fold is None else fitted_on(calibrators.filter(pl.col("_fold") != fold)),
-            )
-            for (fold,), rows in served.group_by("_fold", maintain_order=True)
+    def parts(self, visits: pl.DataFrame) -> list[tuple[NDArray[np.intp], Adaptation, Calibration]]:
+        """The rows that it serves, in groups, each with what was fitted without its people."""
+        position, is_served = positions_among(person_digests(visits["person"]), self.people), self.is_served(visits)
+        folds = np.where(position >= 0, self.folds[position], len(self.adaptations) - 1)
+        return [
+            (np.flatnonzero(is_served & (folds == fold)), self.adaptations[fold], self.calibrations[fold])
+            for fold in np.unique(folds[is_served])
         ]
-        adapted.append(AdaptedSite(site, calibrators["_row"].to_numpy(), overall, parts))
+
+    def to_state(self) -> State:
+        return vars(self) | {key: list(map(vars, getattr(self, key))) for key in ("adaptations", "calibrations")}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        adaptations = [Adaptation(**fit) for fit in state["adaptations"]]
+        calibrations = [Calibration(**fit) for fit in state["calibrations"]]
+        return cls(**state | {"adaptations": adaptations, "calibrations": calibrations})
+
+
+def reference_rows(visits: pl.DataFrame, site: str | None) -> NDArray[np.intp]:
+    """Each reference person's first visit at a site, or in the whole cohort."""
+    reference = visits.with_row_index("_row").filter(
+        pl.col("is_reference"), True if site is None else pl.col("site") == site
+    )
+    return reference.filter(pl.col("person").is_first_distinct())["_row"].to_numpy().astype(np.intp)
+
+
+def adapt(model: AgeModel, sample: Sample, use: Membership, compute: Compute = SERIAL) -> list[AdaptedSite]:
+    """An adaptation for each site with enough reference people, and one from the whole cohort for the other sites.
+
+    Those that a pin holds are kept, and only sites that have come since are adapted to.
+    """
+    visits = sample.visits
+    adapted = [AdaptedSite.from_state(state) for state in model.adaptations.get(sample.cohorts[0], [])]
+    served = {site for pinned in adapted for site in pinned.serves}
+    waiting = [site for site in visits["site"].unique().sort() if site not in served]
+    small = [site for site in waiting if site is None or len(reference_rows(visits, site)) < MIN_PEOPLE]
+    plans = [(site, [site]) for site in waiting if site not in small] + [(None, small)] * bool(small)
+    for site, serves in plans:
+        if len(rows := reference_rows(visits, site)) < MIN_PEOPLE:
+            raise Skipped(
+                f"adapting needs {MIN_PEOPLE} reference people with a usable visit, and the cohort has {len(rows)}; "
+                "check its `reference` rule, or remove it from `adapt_to`"
+            )
+        adapted.append(_adapt_site(model, site, serves, sample.take(rows), use[rows], compute))
     return adapted
+
+
+def _adapt_site(
+    model: AgeModel, site: str | None, serves: list[str | None], reference: Sample, use: Membership, compute: Compute
+) -> AdaptedSite:
+    people, ages = reference.visits["person"], reference.visits["age"].to_numpy()
+    count = 10 if len(people) < _MANY else 3
+    # Dealing people out in turn keeps the folds even, which matters when there are twenty.
+    folds = person_draws(people, model.settings.seed, "adaptation").argsort().argsort() % count
+    unmoved = None if isinstance(model.inputs, FeatureInputs) else model.predict(reference, use, compute)
+    adaptations, calibrations = [], []
+    for fold in range(count + 1):
+        kept, offset = folds != fold, None
+        if isinstance(model.inputs, FeatureInputs):
+            others = reference.take(kept)
+            offset = model.inputs.offset_of(others)
+            predicted = model.predict(others, use[kept], compute, Adaptation(offset).moved(model.inputs))
+        else:
+            assert unmoved is not None
+            predicted = unmoved[kept]
+        age = ages[kept]
+        # Where ages are narrow the best line is nearly flat, and would erase disease effects along with the error.
+        slope = (
+            max(1.0, float(np.cov(age, predicted)[0, 1] / predicted.var(ddof=1))) if np.ptp(predicted) > 1e-6 else 1.0
+        )
+        intercept = float(age.mean() - slope * predicted.mean())
+        expected = slope * model.calibrations[-1].slope if model.calibrations else 1.0
+        adaptations.append(Adaptation(offset, intercept, slope))
+        calibrations.append(Calibration.fit(age, intercept + slope * predicted, expected_slope=expected))
+    calibrations[-1].require(model.settings.correction)
+    return AdaptedSite(site, serves, person_digests(people), folds, adaptations, calibrations)

@@ -10,7 +10,7 @@ from cogspan.ages.adaptation import Adaptation
 from cogspan.ages.calibration import Vector
 from cogspan.ages.feature_inputs import FeatureInputs, feature_matrix
 from cogspan.ages.model import AgeModel, blocks
-from cogspan.ages.seams import Membership
+from cogspan.ages.seams import Inputs, Membership
 from cogspan.ages.tables import AGE_CONTRIBUTIONS, AGE_IMPORTANCE, AGE_SET_CONTRIBUTIONS
 from cogspan.compute import Compute
 from cogspan.learners.base import Matrix
@@ -44,7 +44,7 @@ def explain(
     width = len(inputs.names)
     listed = min(width, model.settings.contributions or max(_LEAST_LISTED, _MAX_ROWS // len(predicted)))
     work = [(rows[block], part) for rows, part in parts for block in blocks(len(rows))]
-    shared = (model.members, sample, use, predicted, listed)
+    shared = (inputs, model.members, sample, use, predicted, listed)
     sizes = np.zeros(width)
     for by_feature, by_set, block_sizes in compute.map(_explain_block, shared, work, "contributions"):
         outcome.add(AGE_CONTRIBUTIONS, by_feature)
@@ -67,10 +67,10 @@ def _long(visits: pl.DataFrame, labels: pl.DataFrame, positions: NDArray[np.intp
 
 
 def _explain_block(
-    shared: tuple[Sequence[State], Sample, Membership, Vector, int], part: Part
+    shared: tuple[Inputs, Sequence[State], Sample, Membership, Vector, int], part: Part
 ) -> tuple[pl.DataFrame, pl.DataFrame, Vector]:
-    (members, whole, use, predicted, listed), (rows, adaptation) = shared, part
-    inputs, sample = adaptation.inputs, whole.take(rows)
+    (unmoved, members, whole, use, predicted, listed), (rows, adaptation) = shared, part
+    inputs, sample = adaptation.moved(unmoved), whole.take(rows)
     assert isinstance(inputs, FeatureInputs)
     contributions = adaptation.slope * inputs.contributions(members, sample, use[rows])
     years, baseline = contributions[:, :-1], predicted[rows] - contributions[:, :-1].sum(axis=1)

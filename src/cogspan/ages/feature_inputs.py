@@ -126,11 +126,11 @@ class FeatureInputs:
             total[rows] += preparation.by_feature(adjusted, learner.contributions(preparation.reduce(adjusted)))
         return total / use.sum(axis=1, keepdims=True)
 
-    def moved_to(self, reference: Sample) -> Self:
-        """These inputs, less the offset of a site's reference people from training people of the same ages."""
+    def offset_of(self, reference: Sample) -> NDArray[np.float32]:
+        """How far a site's reference people lie from training people of the same ages."""
         assert self.norms and self.adjustment
         X = self.adjustment.adjust(feature_matrix(reference, self.columns), reference.visits)
-        return replace(self, offset=self.norms.offset(X, reference.visits["age"].to_numpy()).astype(np.float32))
+        return self.norms.offset(X, reference.visits["age"].to_numpy()).astype(np.float32)
 
     def matrices(self, train: Sample, test: Sample) -> tuple[Matrix, Matrix]:
         preparation, X = Preparation.fit(self.matrix(train), train.visits, self.sets, self.settings, with_age=False)

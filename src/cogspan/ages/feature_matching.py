@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from cogspan.ages.settings import ModelSettings
-from cogspan.ages.training_rows import observed_features
+from cogspan.ages.training_rows import features_present, observed_features
 from cogspan.cohorts import scales
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
@@ -22,11 +23,6 @@ _PROFILED_ROWS = 2_000
 
 def _some(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
-
-
-def _spread_out(frame: pl.DataFrame) -> pl.DataFrame:
-    """Enough rows to tell a unit by."""
-    return frame.gather_every(-(-frame.height // _PROFILED_ROWS) or 1)
 
 
 def common_features(training: Sample) -> Columns:
@@ -51,13 +47,16 @@ def common_features(training: Sample) -> Columns:
 
 def profile_of(training: Sample, columns: Columns, settings: ModelSettings) -> State:
     """The units of the features and confounds."""
-    return {name: scales.profile(_spread_out(frame)) for name, frame in _profiled(training, columns, settings).items()}
+    return {name: scales.profile(frame) for name, frame in _profiled(training, columns, settings).items()}
 
 
 def _profiled(sample: Sample, columns: Columns, settings: ModelSettings) -> dict[str, pl.DataFrame]:
-    frames = {name: sample.features[name][names] for name, names in columns.items()}
+    """Enough rows to tell a unit by, from the visits that have features."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(features_present(sample)))[:_PROFILED_ROWS]
+    some = sample.take(np.sort(rows))
+    frames = {name: some.features[name][names] for name, names in columns.items()}
     # No feature set can have this name.
-    return frames | {"(variables)": sample.visits[["age", *settings.confounds]]}
+    return frames | {"(variables)": some.visits[["age", *settings.confounds]]}
 
 
 def check_training_features(training: Sample, columns: Columns, outcome: Outcome) -> None:
@@ -97,6 +96,6 @@ def match_features(
 
     matched = replace(sample, features=features)
     for name, frame in _profiled(matched, columns, settings).items():
-        if unlike := scales.mismatches(profile[name], _spread_out(frame)):
+        if unlike := scales.mismatches(profile[name], frame):
             raise Skipped(f"against the training data, {scales.describe(unlike)}; convert to the model's units")
     return matched

@@ -1,7 +1,7 @@
 """A trained age model, and which of its parts may score whom."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -98,6 +98,13 @@ class AgeModel:
     summary: State
     """Aggregate facts for tables and the model card."""
     model_id: str = ""
+    adaptations: State = field(default_factory=dict)
+    """In a pin, the adapted sites of each `adapt_to` cohort."""
+
+    @property
+    def width(self) -> int:
+        """The number of features, or 0 if it has other inputs."""
+        return len(self.inputs.names) if isinstance(self.inputs, FeatureInputs) else 0
 
     def assign(self, sample: Sample) -> Assignment:
         """Hold out everyone in a training cohort, and any trainee elsewhere.
@@ -145,6 +152,7 @@ class AgeModel:
             "cohorts": self.cohorts,
             "trainees": self.trainees and vars(self.trainees),
             "summary": self.summary,
+            "adaptations": self.adaptations,
         }
 
     @classmethod
@@ -161,4 +169,5 @@ class AgeModel:
             Trainees(**state["trainees"]) if state["trainees"] else None,
             state["summary"],
             state["model_id"],
+            state["adaptations"],
         )

@@ -1,5 +1,7 @@
 """A trained model as a pin, which stays with its study, or as a bundle, which holds nothing about one person."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -7,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from cogspan.ages.accuracy import accuracy
+from cogspan.ages.adaptation import adapt
 from cogspan.ages.calibration import COVERAGE
 from cogspan.ages.feature_inputs import FeatureInputs
 from cogspan.ages.model import AgeModel, study_entry, training_choices
 from cogspan.ages.model_file import model_file_bytes, read_model_file
+from cogspan.ages.scoring import admitted
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.training import trainable
-from cogspan.errors import InputError, Problem
+from cogspan.errors import InputError, Problem, Skipped
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.state import State
@@ -31,6 +35,7 @@ def model_card(model: AgeModel) -> State:
         "training": {**model.summary["training"], "female_share": model.summary.get("female_share")},
         "accuracy": model.summary.get("accuracy"),
         "interval_radius": model.calibrations[-1].radius if model.calibrations else None,
+        "warnings": [check["detail"] for check in model.summary["checks"] if not check["is_passed"]],
         "sites_left_out": model.summary["sites"],
         "features": model.inputs.columns if isinstance(model.inputs, FeatureInputs) else {},
     }
@@ -50,8 +55,16 @@ def require_current(fitted: State, settings: ModelSettings, study_file: Path) ->
         raise InputError(Problem(study_file, cause, "run `cogspan run` first"))
 
 
-def pin(fitted: State, settings: ModelSettings) -> bytes:
-    return model_file_bytes("pin", model_card(AgeModel.from_state(fitted, settings)), fitted)
+def pin(fitted: State, settings: ModelSettings, adapted: Iterable[Sample] = ()) -> bytes:
+    """`adapted` are the cohorts of `adapt_to`, whose scores would otherwise move with each new reference person."""
+    model, adaptations = AgeModel.from_state(fitted, settings), {}
+    for cohort in adapted:
+        with suppress(Skipped):  # It has no scores to keep.
+            _, usable = admitted(model, cohort, Outcome())
+            adaptations[cohort.cohorts[0]] = [
+                site.to_state() for site in adapt(model, usable, model.assign(usable).use)
+            ]
+    return model_file_bytes("pin", model_card(model), fitted | {"adaptations": adaptations})
 
 
 def bundle(fitted: State, training: Sample, settings: ModelSettings) -> tuple[bytes, State]:
@@ -63,7 +76,7 @@ def bundle(fitted: State, training: Sample, settings: ModelSettings) -> tuple[by
         model.inputs.portable(member, training.take(~scored)) if model.draws else member
         for member, scored in zip(model.members, use.T, strict=True)
     ]
-    exported = replace(model, members=members, trainees=None, model_id="").to_state()
+    exported = replace(model, members=members, trainees=None, model_id="", adaptations={}).to_state()
     portable = AgeModel.from_state(exported, settings)
     before, after = model.predict(training, use), portable.predict(training, use)
     card = model_card(portable) | {
@@ -104,6 +117,7 @@ def card_text(card: State) -> str:
             f"{apart['mean']:.3f} years on average (99% within {apart['p99']:.3f}), with error {apart['mae']:.2f}."
         )
     lines.append("- A new scanner or pipeline can shift every gap by years. Use `adapt_to` with 20 reference people.")
+    lines += [f"- Warning from training: {warning}" for warning in card["warnings"]]
     for name, features in card["features"].items():
         lines += ["", f"## Features of `{name}`", "", ", ".join(f"`{feature}`" for feature in features)]
     return "\n".join(lines) + "\n"

@@ -5,13 +5,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cogspan.ages import checks
-from cogspan.ages.adaptation import Adaptation, AdaptedSite, adapt
+from cogspan.ages.adaptation import Adaptation, AdaptedSite, adapt, reference_rows
 from cogspan.ages.calibration import MIN_PEOPLE, Calibration, Vector
 from cogspan.ages.change import rates_of_ageing, reliability
-from cogspan.ages.contributions import explain
+from cogspan.ages.contributions import Part, explain
 from cogspan.ages.feature_inputs import FeatureInputs
 from cogspan.ages.metrics import add_metrics
-from cogspan.ages.model import AgeModel, Assignment
+from cogspan.ages.model import AgeModel
+from cogspan.ages.seams import Membership
 from cogspan.ages.settings import COMPANIONS, ModelSettings
 from cogspan.ages.tables import AGE_GAPS, AGE_RATES, AGE_RELIABILITY, MODEL_ADAPTATIONS
 from cogspan.ages.trainees import digest_of_all, person_digests, row_digests
@@ -30,29 +31,25 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     """Gaps, accuracy, change and contributions for one cohort. Nobody's score rests on their own age or inputs."""
     model, outcome = AgeModel.from_state(fitted, settings), Outcome()
     settings = model.settings
-    _require_same_types(model, sample.visits)
-    whole = model.inputs.admit(at_measurement(sample, settings), outcome)
-    width = len(model.inputs.names) if isinstance(model.inputs, FeatureInputs) else 0
-    usable = _usable(whole, settings, width, outcome)
+    whole, usable = admitted(model, sample, outcome)
     if model.trainees is None and model.draws:
         _refuse_own_training_people(model, usable)
 
     assignment = model.assign(usable)
     predicted = model.predict(usable, assignment.use, compute)
     is_adapted = usable.cohorts[0] in settings.adapt_to
+    parts, calibrated = [], []
     if is_adapted:
-        sites = adapt(model, usable, assignment.use, predicted, compute)
+        sites = adapt(model, usable, assignment.use, compute)
         checks.check_sites_adapted(usable.visits, [site.site for site in sites], outcome)
-        parts = [part for site in sites for part in site.parts]
-        predicted = _adapted(model, usable, assignment, sites, predicted, compute, outcome)
-        calibrated = [
-            (rows, part.calibration, site.overall.calibration)
-            for site in sites
-            for rows, part in site.parts
-            if part.calibration and site.overall.calibration
-        ]
+        for site in sites:
+            for rows, adaptation, calibration in site.parts(usable.visits):
+                parts.append((rows, adaptation))
+                calibrated.append((rows, calibration, site.calibrations[-1]))
+        unadapted, predicted = predicted, _adapted(model, usable, assignment.use, parts, predicted, compute)
+        outcome.add(MODEL_ADAPTATIONS, [_adaptation_row(site, usable.visits, unadapted, predicted) for site in sites])
     else:
-        parts = [(np.arange(len(predicted)), Adaptation(model.inputs))]
+        parts = [(np.arange(len(predicted)), Adaptation())]
         calibrated = [
             (np.flatnonzero(assignment.calibration == position), calibration, model.calibrations[-1])
             for position, calibration in enumerate(model.calibrations)
@@ -66,7 +63,7 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
         gap=predicted - age,
         is_out_of_fold=assignment.is_out_of_fold,
         is_adapted=pl.lit(is_adapted),
-        features_present=features_present(usable) / width if width else pl.lit(None, pl.Float64),
+        features_present=features_present(usable) / model.width if model.width else pl.lit(None, pl.Float64),
     )
     gaps = gaps.hstack(_calibrated(age, predicted, calibrated, model))
     outcome.add(AGE_GAPS, gaps.select(name for name in AGE_GAPS.schema if name in gaps))
@@ -85,20 +82,20 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     return outcome
 
 
-def _require_same_types(model: AgeModel, visits: pl.DataFrame) -> None:
-    for name in sorted(set(model.settings.confounds) - {"site"}):
-        if (is_categorical := name in model.summary["levels"]) != (visits.schema[name] == pl.String):
+def admitted(model: AgeModel, sample: Sample, outcome: Outcome) -> tuple[Sample, Sample]:
+    """The cohort as the model reads it, and those of its visits that can be scored."""
+    settings = model.settings
+    for name in sorted(set(settings.confounds) - {"site"}):
+        if (is_categorical := name in model.summary["levels"]) != (sample.visits.schema[name] == pl.String):
             kind = "categorical" if is_categorical else "a number"
             raise Skipped(f"`{name}` is {kind} in the training data, and not here; give it the same `type`")
-
-
-def _usable(sample: Sample, settings: ModelSettings, width: int, outcome: Outcome) -> Sample:
-    reasons = reasons_unusable(sample, settings, width)
+    whole = model.inputs.admit(at_measurement(sample, settings), outcome)
+    reasons = reasons_unusable(whole, settings, model.width)
     if reasons.null_count() == 0:
         raise Skipped(f"no visit can be scored, most often because {min(reasons.mode(), default='there are none')}")
     for reason in reasons.drop_nulls().unique().sort():
-        outcome.leave_out(sample.visits.filter(reasons == reason), f"no score: {reason}")
-    return sample.take(reasons.is_null())
+        outcome.leave_out(whole.visits.filter(reasons == reason), f"no score: {reason}")
+    return whole, whole.take(reasons.is_null())
 
 
 def _refuse_own_training_people(model: AgeModel, sample: Sample) -> None:
@@ -115,35 +112,23 @@ def _refuse_own_training_people(model: AgeModel, sample: Sample) -> None:
 
 
 def _adapted(
-    model: AgeModel,
-    sample: Sample,
-    assignment: Assignment,
-    sites: list[AdaptedSite],
-    unadapted: Vector,
-    compute: Compute,
-    outcome: Outcome,
+    model: AgeModel, sample: Sample, use: Membership, parts: list[Part], unadapted: Vector, compute: Compute
 ) -> Vector:
     predicted = unadapted.copy()
-    for rows, part in (part for site in sites for part in site.parts):
-        if part.inputs is not model.inputs:
-            predicted[rows] = model.predict(sample.take(rows), assignment.use[rows], compute, part.inputs)
-        predicted[rows] = part.intercept + part.slope * predicted[rows]
-    age = sample.visits["age"].to_numpy()
-    outcome.add(
-        MODEL_ADAPTATIONS,
-        [
-            {
-                "site": site.site,
-                "n": len(site.calibrators),
-                "intercept": site.overall.intercept,
-                "slope": site.overall.slope,
-                "mae_before": np.abs(unadapted - age)[site.calibrators].mean(),
-                "mae_after": np.abs(predicted - age)[site.calibrators].mean(),
-            }
-            for site in sites
-        ],
-    )
+    for rows, adaptation in parts:
+        if adaptation.offset is not None:
+            predicted[rows] = model.predict(sample.take(rows), use[rows], compute, adaptation.moved(model.inputs))
+        predicted[rows] = adaptation.intercept + adaptation.slope * predicted[rows]
     return predicted
+
+
+def _adaptation_row(site: AdaptedSite, visits: pl.DataFrame, before: Vector, after: Vector) -> dict[str, object]:
+    rows, overall = reference_rows(visits, site.site), site.adaptations[-1]
+    errors = {
+        name: np.abs(predicted - visits["age"].to_numpy())[rows].mean() if len(rows) else None
+        for name, predicted in (("mae_before", before), ("mae_after", after))
+    }
+    return {"site": site.site, "n": len(site.people), "intercept": overall.intercept, "slope": overall.slope, **errors}
 
 
 def _calibrated(
@@ -186,6 +171,9 @@ def _variables(visits: pl.DataFrame, gaps: pl.DataFrame, rates: pl.DataFrame, na
 def _origins(model: AgeModel) -> dict[str, Origin]:
     settings = model.settings
     sources = (*settings.features, *filter(None, [settings.images, settings.column]))
+    if settings.kind == "cognitive" and isinstance(model.inputs, FeatureInputs):
+        # A test is often mapped as a variable too, under its own name in lower case.
+        sources += tuple(sorted({name.casefold() for names in model.inputs.columns.values() for name in names}))
     origin = Origin(built_from=sources, trained_on=tuple(model.cohorts) if model.draws else ())
     return dict.fromkeys(settings.yields(), origin) | {
         f"{settings.name}.age": Origin(built_from=settings.age_variables)

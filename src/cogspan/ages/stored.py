@@ -14,6 +14,7 @@ from cogspan.errors import InputError, Problem, Skipped
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.state import State
+from cogspan.tables.core import CHECKS
 
 
 def adopt(
@@ -26,12 +27,14 @@ def adopt(
     model = AgeModel.from_state(stored["model"], settings)
     outcome = Outcome(fitted=stored["model"])
     describe(model, model.model_id, "imported" if stored["purpose"] == "bundle" else "pinned", None, outcome)
+    outcome.add(CHECKS, model.summary["checks"])
     _check_choices(model, settings, outcome)
     if model.trainees:
         _check_training_data(model, model.trainees, training, outcome)
-        count = int(np.isin(person_digests(withdrawals), model.trainees.people).sum())
+        calibrators = [site["people"] for sites in model.adaptations.values() for site in sites]
+        count = int(np.isin(person_digests(withdrawals), np.concatenate([model.trainees.people, *calibrators])).sum())
         detail = (
-            f"{count} of the people who trained the pinned model have withdrawn, and it still rests on their data. "
+            f"{count} of the people who trained or adapted the pinned model have withdrawn, and it rests on their data. "
             "Remove `pinned`, delete the file, run, and pin again."
         )
         outcome.check("no_withdrawn_trainees", not count, detail if count else "Nobody who trained it has withdrawn.")

@@ -133,7 +133,7 @@ MODEL_ADAPTATIONS = Table(
         Column("n", "integer", "Reference people that calibrate it."),
         Column("intercept", "real", "The line's intercept, after the feature offset.", "years"),
         Column("slope", "real", "The line's slope. Never below 1, so that no effect shrinks."),
-        Column("mae_before", "real", "Their mean absolute error without adaptation.", "years"),
+        Column("mae_before", "real", "The reference people's mean absolute error without adaptation.", "years"),
         Column("mae_after", "real", "Their error when each is adapted by the others alone.", "years"),
     ),
 )

@@ -64,13 +64,14 @@ class Trainees:
 
         A person who has a training row under another id, as in a renamed cohort, is that trainee at every visit.
         """
-        by_person = _positions(person_digests(people), self.people)
+        by_person = positions_among(person_digests(people), self.people)
         if rows is None:
             return by_person
-        by_row = pl.DataFrame({"person": people, "position": _positions(rows, self.rows)})
+        by_row = pl.DataFrame({"person": people, "position": positions_among(rows, self.rows)})
         return np.where(by_person >= 0, by_person, by_row.select(pl.max("position").over("person")).to_series())
 
 
-def _positions(wanted: Digests, known: Digests) -> NDArray[np.intp]:
+def positions_among(wanted: Digests, known: Digests) -> NDArray[np.intp]:
+    """−1 for a digest that is not known."""
     position = {digest: index for index, digest in enumerate(known.tolist())}
     return np.array([position.get(digest, -1) for digest in wanted.tolist()], dtype=np.intp)

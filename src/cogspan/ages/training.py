@@ -26,6 +26,7 @@ from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.seeds import seed_for
 from cogspan.state import State
+from cogspan.tables.core import CHECKS
 
 MIN_TRAINING = 30
 MIN_SITE = 10
@@ -45,6 +46,8 @@ def train(training: Sample, settings: ModelSettings, compute: Compute = SERIAL) 
         model.summary["voxels"] = settings.voxels.model_dump(include={"mask", "threshold", "draws", "draw_size"})
     outcome.fitted = model.to_state()
     describe(model, outcome.fitted["model_id"], "trained", training, outcome)
+    # A warning about the model stays with it when it is pinned or exported.
+    outcome.fitted["summary"]["checks"] = outcome.tables[CHECKS].to_dicts() if CHECKS in outcome.tables else []
     return outcome
 
 

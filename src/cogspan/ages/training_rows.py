@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cogspan.ages.settings import ModelSettings
+from cogspan.errors import Skipped
 from cogspan.sample import BASE_COLUMNS, Sample
 
 
@@ -15,6 +16,8 @@ def at_measurement(sample: Sample, settings: ModelSettings) -> Sample:
     names = [name for name in settings.age_variables if name in sample.visits]
     if names == ["age"]:
         return sample
+    if not sample.visits.schema[names[0]].is_numeric():
+        raise Skipped(f"`{names[0]}` holds text; give `age` a variable that holds years")
     age = pl.coalesce(names)
     time = pl.coalesce(pl.col("time") + age - pl.col("age"), age - age.min().over("person"))
     return replace(sample, visits=sample.visits.with_columns(age=age, time=time))
