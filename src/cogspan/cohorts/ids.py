@@ -4,10 +4,13 @@ import re
 
 import polars as pl
 
+from cogspan.readers.sheet import INVISIBLE
+
 
 def tidy_id(ids: pl.Expr) -> pl.Expr:
     """An id without what a spreadsheet adds to it: spaces around it, and the `.0` of `1001.0`."""
-    return ids.cast(pl.String).str.strip_chars().str.replace(r"^(\d+)[.,]0+$", "${1}")
+    visible = ids.cast(pl.String).str.normalize("NFC").str.strip_chars().str.strip_chars(INVISIBLE)
+    return visible.str.replace(r"^(\d+)[.,]0+$", "${1}")
 
 
 def id_key(ids: pl.Expr) -> pl.Expr:

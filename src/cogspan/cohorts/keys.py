@@ -9,6 +9,7 @@ from cogspan.cohorts.settings import ORDERING_VALUE
 from cogspan.errors import Problem
 from cogspan.expressions import evaluate
 from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, Place
+from cogspan.readers.freesurfer import is_id_header
 from cogspan.readers.headers import PARTICIPANT, VISIT, WHEN, Slot
 from cogspan.readers.rows import Rows
 from cogspan.readers.settings import ColumnSettings, IdSettings, ValueSettings
@@ -42,10 +43,10 @@ def withdrawn_by_whole_id(rows: Rows, withdrawn: Collection[str]) -> set[str]:
 def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> None:
     """Give the rows their keys, and drop those that are nobody's or a withdrawn participant's."""
     typed = without_blanks(as_text(rows.cells[PARTICIPANT.column]))
-    if PARTICIPANT in rows.requests and rows.table.participant.column is None and not rows.table.participant.pattern:
+    request = rows.requests.get(PARTICIPANT)
+    if request and is_id_header(request.header) and not rows.table.participant.pattern:
         # FreeSurfer writes each subject as it was named on the command line, which is often a path.
-        is_freesurfer = rows.requests[PARTICIPANT].header not in ("participant_id", "record_id")
-        typed = typed.str.replace(r"^.*/([^/]+)/?$", "${1}") if is_freesurfer else typed
+        typed = typed.str.replace(r"^(?:.*/)?([^/]+)/stats/[^/]+$|^.*/([^/]+)/?$", "${1}${2}")
     ids = _ids(typed, rows.table.participant)
     keys = _keys(ids)
     is_withdrawn = keys.fill_null(_keys(typed)).is_in(list(withdrawn)).fill_null(False)
@@ -60,6 +61,7 @@ def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> None
         typed = without_blanks(as_text(rows.cells[VISIT.column]))
         rows.cells = rows.cells.with_columns(_ids(typed, visit).alias(VISIT.column), typed=typed)
         rows.cells = rows.cells.with_columns(id_key(pl.col(VISIT.column)).alias(OCCASION))
+    rows.ids = rows.cells.select(name for name in (*KEYS, PARTICIPANT.column, VISIT.column) if name in rows.cells)
     _apply_where(rows, findings)
     if VISIT.column in rows.cells:
         _require(rows, VISIT, rows.cells["typed"], visit, findings)
@@ -189,16 +191,16 @@ def number_visits(tables: list[Rows], findings: Findings) -> pl.DataFrame | None
         visits = rows.cells.select(PERSON, WHEN.column).join(
             numbers, [PERSON, WHEN.column], "left", maintain_order="left"
         )
-        rows.cells = rows.cells.with_columns(visits[OCCASION], visits[OCCASION].alias(VISIT.column))
+        rows.cells = rows.cells.with_columns(visits[OCCASION])
     return numbers.select(*KEYS, as_text(numbers[WHEN.column]).alias(ORDERING_VALUE))
 
 
 def spellings(tables: list[Rows], slot: Slot, key: str, name: str) -> pl.DataFrame:
     """The one spelling that results give each id: the fullest (`007`, not `7`), and then the first table's."""
     typed = [
-        rows.cells.select(key, pl.col(slot.column).alias(name), table=order).unique()
+        rows.ids.select(key, pl.col(slot.column).alias(name), table=order).unique()
         for order, rows in enumerate(tables)
-        if slot.column in rows.cells
+        if slot.column in rows.ids
     ]
     every = pl.concat(typed) if typed else pl.DataFrame({key: "1", name: "1", "table": 0})
     every = every.sort(pl.col(name).str.len_chars(), "table", name, descending=[True, False, False])

@@ -7,7 +7,7 @@ from cogspan.cohorts.keys import whereabouts
 from cogspan.cohorts.settings import AGE_AT_SCAN
 from cogspan.errors import Problem
 from cogspan.readers.findings import FILE, KEYS, Findings, Place
-from cogspan.readers.headers import PARTICIPANT, VISIT, WHEN, Request, Slot
+from cogspan.readers.headers import WHEN, Request, Slot
 from cogspan.readers.rows import LABEL, VOID, Rows
 from cogspan.readers.settings import ValueSettings
 from cogspan.readers.sheet import LINE, tidy
@@ -46,9 +46,7 @@ def _type_cells(rows: Rows, findings: Findings) -> None:
             rows.cells = rows.cells.with_columns(pl.lit(source.value).alias(slot.column))
     slots, where = rows.slots, whereabouts(rows.cells)
     cells = rows.cells.to_dict()
-    rows.cells = rows.cells.select(
-        c for c in (*KEYS, FILE, LINE, PARTICIPANT.column, VISIT.column, WHEN.column) if c in cells
-    )
+    rows.cells = rows.cells.select(c for c in (*KEYS, FILE, LINE, WHEN.column) if c in cells)
     typed = []
     for slot in slots:
         place = Place(where, rows.requests[slot].spelling, rows.requests[slot].header, findings)

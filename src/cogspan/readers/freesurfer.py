@@ -16,6 +16,7 @@ _ID_HEADER = re.compile(r"Measure[:._]\w+|(?P<side>[lr]h)\.(?:aparc|BA)[\w.]*\.(
 _CORTICAL = re.compile(r"[lr]h_.+_(?:thickness|area|volume|thicknessstd|meancurv|gauscurv)", re.IGNORECASE)
 _OFTEN_ZERO = re.compile(r"5th-Ventricle|hypointensities|vessel|Optic-Chiasm|SurfaceHoles", re.IGNORECASE)
 _WHOLE_BRAIN = ("BrainSegVolNotVent", "eTIV")
+_BARE_REGIONS = ("bankssts", "cuneus", "insula", "S_central")
 _PAIRED = (
     *("Lateral-Ventricle", "Inf-Lat-Vent", "Cerebellum-White-Matter", "Cerebellum-Cortex", "Thalamus", "Caudate"),
     *("Putamen", "Pallidum", "Hippocampus", "Amygdala", "Accumbens-area", "VentralDC", "vessel", "choroid-plexus"),
@@ -47,11 +48,16 @@ def is_id_header(header: str) -> bool:
     return bool(_ID_HEADER.fullmatch(header))
 
 
-def zero_is_absent(header: str, headers: Sequence[str]) -> bool:
+def id_header(headers: Sequence[str]) -> str | None:
+    """The id column, if these are the headers of one of FreeSurfer's tables."""
+    return next(filter(is_id_header, headers), None)
+
+
+def zero_is_absent(header: str, is_own_table: bool) -> bool:
     """The table scripts write 0.0 for a region that a person's file lacks. A few structures really can be empty."""
     if _OFTEN_ZERO.search(header):
         return False
-    return bool(_CORTICAL.fullmatch(header)) or header in _SUBCORTICAL or is_id_header(headers[0])
+    return bool(_CORTICAL.fullmatch(header)) or header in _SUBCORTICAL or is_own_table
 
 
 def in_usual_shape(sheet: Sheet) -> Sheet:
@@ -63,7 +69,7 @@ def in_usual_shape(sheet: Sheet) -> Sheet:
         turned = cells.drop("0").transpose().insert_column(0, pl.Series("id", sheet.headers[1:]))
         headers = [sheet.headers[0], *cells["0"]]
         sheet = Sheet(headers, lambda at, _: without_lines(turned.select(pl.nth(at)), at), sheet.is_text)
-    if title["side"] and not any(_CORTICAL.fullmatch(header.strip()) for header in sheet.headers):
+    if title["side"] and any(header in _BARE_REGIONS for header in sheet.headers):
         regions = [h if h in _WHOLE_BRAIN else f"{title['side']}_{h}_{title['measure']}" for h in sheet.headers[1:]]
         sheet = replace(sheet, headers=[sheet.headers[0], *regions])
     return sheet
@@ -71,7 +77,7 @@ def in_usual_shape(sheet: Sheet) -> Sheet:
 
 def _is_measure(name: object) -> bool:
     name = current_name(str(name).strip())
-    return bool(_CORTICAL.fullmatch(name)) or name in _SUBCORTICAL or name in ("bankssts", "insula", "S_central")
+    return bool(_CORTICAL.fullmatch(name)) or name in _SUBCORTICAL or name in _BARE_REGIONS
 
 
 def open_stats(files: Sequence[File]) -> Sheet:

@@ -49,6 +49,7 @@ class Plan:
     """What one set of headers offers."""
 
     headers: list[str]
+    is_freesurfer: bool
     requests: dict[Slot, Request] = field(default_factory=dict)
     positions: dict[str | None, dict[Slot, list[int]]] = field(default_factory=dict)
     """By wave, which is None in a long table. A slot has several positions when a header is repeated."""
@@ -73,7 +74,7 @@ def recognise(table: TableSettings, row: Sequence[str]) -> int:
     wanted = {fold(header) for header in named if header} | set(() if table.participant.column else USUAL_ID_HEADERS)
     words = {cell for cell in set(row) if not cell.lstrip("-").replace(".", "").isdigit()}
     cells = {fold(spelled) for cell in words for spelled in (cell, renamed(cell, table))}
-    return len(wanted & cells) + (len(row) > 1 and freesurfer.is_id_header(row[0].strip()))
+    return len(wanted & cells) + (len(row) > 1 and bool(freesurfer.id_header(list(cells))))
 
 
 class _Headers:
@@ -81,6 +82,7 @@ class _Headers:
         self.table = table
         self.spelled = [renamed(header, table) for header in headers]
         self.current = [freesurfer.current_name(header) for header in self.spelled]
+        self.freesurfer_id = freesurfer.id_header(self.spelled)
         self._by_fold: dict[str, list[int]] = {}
         for at, header in enumerate(self.current):
             self._by_fold.setdefault(fold(header), []).append(at)
@@ -120,7 +122,7 @@ def _at_wave(header: str, wave: str | None) -> str:
 
 def plan_for(table: TableSettings, file_headers: Sequence[str]) -> Plan:
     headers = _Headers(file_headers, table)
-    plan = Plan(headers.current)
+    plan = Plan(headers.current, bool(headers.freesurfer_id))
     plan.requests = _named_requests(table, headers)
     by_name = dict(plan.requests)
     for wave in (table.visit and table.visit.waves) or [None]:
@@ -133,6 +135,9 @@ def plan_for(table: TableSettings, file_headers: Sequence[str]) -> Plan:
         }
         # A pattern such as `.*` must not take the ids for features, nor hand a model the age that it is to predict.
         taken = {at for slot, found in positions.items() if slot.role == "id" or _is_standard(slot) for at in found}
+        taken |= {
+            at for at, header in enumerate(headers.spelled) if plan.is_freesurfer and freesurfer.is_id_header(header)
+        }
         for feature_set, chosen in table.features.items():
             for at, request in _features(chosen, headers, wave, taken):
                 slot = Slot("feature", fold(request.spelling), feature_set)
@@ -151,16 +156,17 @@ def _is_standard(slot: Slot) -> bool:
 def _named_requests(table: TableSettings, headers: _Headers) -> dict[Slot, Request]:
     requests = {}
     named = table.participant.column
-    is_freesurfer = bool(headers.spelled) and freesurfer.is_id_header(headers.spelled[0])
+
+    def in_this_file(header: str) -> str:
+        """Each of FreeSurfer's tables heads its ids differently, so one such header stands for any."""
+        return (headers.freesurfer_id or header) if freesurfer.is_id_header(header) else header
+
     if named or "{participant}" not in table.path:
-        if is_freesurfer and (named is None or freesurfer.is_id_header(named)):
-            named = headers.spelled[0]
-        named = named or next(filter(headers.named, USUAL_ID_HEADERS), USUAL_ID_HEADERS[0])
-        requests[PARTICIPANT] = Request(named, "participant")
+        named = named or headers.freesurfer_id or next(filter(headers.named, USUAL_ID_HEADERS), USUAL_ID_HEADERS[0])
+        requests[PARTICIPANT] = Request(in_this_file(named), "participant")
     if visit := table.visit:
         if visit.column:
-            is_same = is_freesurfer and freesurfer.is_id_header(visit.column)
-            requests[VISIT] = Request(headers.spelled[0] if is_same else visit.column, "visit")
+            requests[VISIT] = Request(in_this_file(visit.column), "visit")
         if when := visit.order_by or visit.nearest:
             requests[WHEN] = Request(when, when)
     for name in names_in(table.where) if table.where else ():

@@ -28,6 +28,8 @@ class Rows:
     """`FILE`, `LINE`, and a column per slot. A wide table has a row per wave."""
     requests: dict[Slot, Request] = field(default_factory=dict)
     files_by_content: dict[frozenset[Slot], list[str]] = field(default_factory=dict)
+    ids: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The ids as typed and their keys, including those of rows that were then left out."""
 
     @property
     def slots(self) -> list[Slot]:
@@ -89,7 +91,7 @@ def _batches(files: list[File]) -> Iterator[list[File]]:
     """Each file alone, but for FreeSurfer's per-person files: all those of one name make one table."""
     per_person: dict[str, list[File]] = {}
     for file in files:
-        if file.path.suffix == ".stats":
+        if file.path.suffix.lower() == ".stats":
             per_person.setdefault(file.path.name, []).append(file)
         else:
             yield [file]
@@ -97,7 +99,7 @@ def _batches(files: list[File]) -> Iterator[list[File]]:
 
 
 def _open(table: TableSettings, batch: list[File]) -> Sheet:
-    if batch[0].path.suffix != ".stats":
+    if batch[0].path.suffix.lower() != ".stats":
         return freesurfer.in_usual_shape(open_sheet(batch[0], table, partial(recognise, table)))
     if batch[0].participant is None:
         fix = "take the id from its folder: `path: 'freesurfer/{participant}/stats/aseg.stats'`"
@@ -122,7 +124,7 @@ def _cells(table: TableSettings, batch: list[File], sheet: Sheet, plan: Plan) ->
     texts = {at for slot, at in uses if slot in (PARTICIPANT, VISIT) or _is_declared_text(table, slot)}
     respelled = {str(at): plan.headers[at] for at in sorted(values - texts)}
     cells = with_decimal_points(cells, respelled, table.decimal, is_text=sheet.is_text, file=name)
-    reasons = {at: voids.why_void(cells, sheet, plan.headers, at) for at in values}
+    reasons = {at: voids.why_void(cells, sheet, plan, at) for at in values}
 
     def from_path(column: str, per_file: list[str | None]) -> pl.Expr:
         return pl.lit(per_file[0] if len(batch) == 1 else pl.Series(per_file), pl.String).alias(column)

@@ -82,7 +82,7 @@ class ColumnSettings(ValueSettings):
     """What each code means: {1: male, 2: female}. `null` makes a code missing, and any other code stops the run.
     With `type: number`, and for ages, only the codes listed are replaced: {'89+': 90}."""
     date_format: str | None = None
-    """How dates are written where the file leaves it open, such as `%d/%m/%Y`."""
+    """How dates are written where the file leaves it open, such as `%d/%m/%Y`, or `excel` for its day numbers."""
     per_person: bool = False
     """The value is the person's, and holds at visits where the cell is blank."""
     optional: bool = False

@@ -11,6 +11,9 @@ LINE = "line"
 HEAD_LINES = 50
 """How far down a header is looked for."""
 
+INVISIBLE = "\ufeff\u200b\u200e\u200f\x00"
+_DELETE_INVISIBLE = dict.fromkeys(map(ord, INVISIBLE))
+
 Recognise = Callable[[Sequence[str]], int]
 """How well a row fits the headers that the study file expects: 0 if not at all."""
 
@@ -29,7 +32,7 @@ class Sheet:
 
 
 def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(_DELETE_INVISIBLE).split())
 
 
 def fold(text: str) -> str:

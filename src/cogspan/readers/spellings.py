@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from cogspan.errors import InputError, Problem
-from cogspan.readers.sheet import LINE, fold
+from cogspan.readers.sheet import INVISIBLE, LINE, fold
 
 _SIGN = r"^\s*[<>]?[-+−]?"
 _NAMED_MONTHS = ("%d-%b-%Y", "%d%b%Y", "%b-%d-%Y", "%d-%B-%Y", "%B-%d-%Y", "%Y-%b-%d")
+_EXCEL_DAYS_TO_1970 = 25_569
 _TIME_OF_DAY = r"(?i)[T :]+\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:Z|UTC|[-+]\d\d:?\d\d)?$"
 DATE_LIKE = r"(?i)^(?:\d{1,4}-\d{1,2}-\d{1,4}|\d{1,2}-?[a-z]{3,9}-?\d{2,4}|[a-z]{3,9}-\d{1,2}-\d{4})$"
 
@@ -108,8 +109,8 @@ def parse_numbers(cells: pl.Series) -> pl.Series:
     if numbers.null_count() == cells.null_count():
         return numbers
     unread = (numbers.is_null() & (cells != "")).arg_true()
-    tidied = cells.gather(unread).str.strip_chars().str.replace("−", "-", literal=True).str.to_lowercase()
-    tidied = tidied.replace({"true": "1", "false": "0"})
+    tidied = cells.gather(unread).str.normalize("NFKC").str.strip_chars().str.strip_chars(INVISIBLE)
+    tidied = tidied.str.replace("−", "-", literal=True).str.to_lowercase().replace({"true": "1", "false": "0"})
     is_grouped = tidied.str.contains(r"^[-+]?\d{1,3}(?:[\s'’]\d{3})+(?:\.\d+)?$")
     tidied = tidied.str.replace_all(r"[\s'’]", "").zip_with(is_grouped, tidied)
     return numbers.scatter(unread, tidied.cast(pl.Float64, strict=False))
@@ -135,6 +136,12 @@ def parse_dates(cells: pl.Series, files: pl.Series, date_format: str | None) -> 
     has_year = pl.col("dashed").str.contains(r"^\d{4}-|\d{4}$")
     year_first = pl.when(pl.col("dashed").str.contains(r"^\d{4}-")).then(in_forms("dashed", ["%Y-%m-%d"]))
     certain = pl.coalesce(year_first, pl.when(has_year).then(in_forms("dashed", _NAMED_MONTHS)))
+    if date_format == "excel":
+        days = (parse_numbers(cells).floor() - _EXCEL_DAYS_TO_1970).cast(pl.Int32, strict=False)
+        days = days.set(~days.is_between(-_EXCEL_DAYS_TO_1970 + 61, 100_000).fill_null(False), None)
+        return frame.select(pl.coalesce(certain, days.cast(pl.Date))).to_series(), pl.repeat(
+            False, len(days), eager=True
+        )
     if date_format:
         frame = frame.with_columns(day=pl.col("typed").str.replace(_TIME_OF_DAY, ""))
         declared = pl.coalesce(in_forms("typed", [date_format]), in_forms("day", [date_format]))

@@ -110,7 +110,9 @@ def _read_strictly(file: File, layout: _Layout, positions: Sequence[int]) -> pl.
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
-    width, wanted = len(layout.headers), [str(at) for at in positions]
+    width = len(layout.headers)
+    positions = sorted({*positions, width - 1})
+    wanted = [str(at) for at in positions]
     uneven: dict[int, list[str]] = {}
     faults: list[tuple[int, int]] = []
 
@@ -147,9 +149,20 @@ def _read_strictly(file: File, layout: _Layout, positions: Sequence[int]) -> pl.
         raise ValueError("a quotation mark is never closed, or a line is too long") from None
     lines = layout.lines_above + np.arange(1, table.num_rows + len(uneven) + 1)
     cells = pl.DataFrame(table).with_columns(pl.Series(LINE, np.setdiff1d(lines, list(uneven), assume_unique=True)))
+    _refuse_swallowed_rows(file, cells, layout.separator, width)
     if padded := [[*(row[at] for at in positions), line] for line, row in uneven.items() if row]:
         cells = pl.concat([cells, pl.DataFrame(padded, cells.schema, orient="row")])
     return cells
+
+
+def _refuse_swallowed_rows(file: File, cells: pl.DataFrame, separator: str, width: int) -> None:
+    """A quotation mark that opens the last cell and never closes takes in the rows below, at the right width."""
+    lines_below = pl.col(str(width - 1)).str.split("\n").list.slice(1)
+    is_row = pl.element().str.count_matches(separator, literal=True) >= max(width - 1, 1)
+    spanning = cells.filter(pl.col(str(width - 1)).str.contains("\n", literal=True))
+    if (swallowing := spanning.filter(lines_below.list.eval(is_row).list.any())).height:
+        cause = "a quotation mark is not closed, and takes the rows below into one cell"
+        raise InputError(Problem(file.name, cause, "close or remove it", swallowing[LINE][0]))
 
 
 def _refuse_row(file: File, line: int, cells: int, width: int) -> NoReturn:

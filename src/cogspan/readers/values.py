@@ -19,6 +19,7 @@ NUMBERS = ("age", "age_at_scan", "time")
 UNREADABLE = "readable_values"
 _STRAY_SHARE = 0.05
 _CENSORED = r"^[<>≤≥]=?\s*(-?[\d.]+)$"
+_WITH_UNIT = r"^[$€£(]?\s*-?[\d.,]+\s*(?:[%€)-]|[\p{L}/²³]{1,8})?$"
 _DECLARED_MISSING = "the study file declares this value missing"
 
 
@@ -80,7 +81,12 @@ def _kind(cells: pl.Series, labels: pl.Series | None, source: ColumnSettings, va
     is_number = parse_numbers(present).is_not_null()
     if is_number.all() or 2 * (is_number | present.str.contains(_CENSORED)).sum() >= len(present):
         return "number"
-    return "date" if 2 * dashed_dates(present).str.contains(DATE_LIKE).sum() > len(present) else "categorical"
+    if 2 * dashed_dates(present).str.contains(DATE_LIKE).sum() > len(present):
+        return "date"
+    # Measurements such as `12%` or `71 kg` would make a level of every person. As numbers, they get a message.
+    if present.filter(present.str.contains(_WITH_UNIT)).n_unique() > max(10, present.n_unique() / 2):
+        return "number"
+    return "categorical"
 
 
 def _without_codes(cells: pl.Series, codes: list[str], place: Place) -> pl.Series:
@@ -159,7 +165,7 @@ def read_dates(cells: pl.Series, date_format: str | None, place: Place) -> pl.Se
         dates, is_open = parse_dates(cells, place.rows[FILE], None)
         cause = f"'{date_format}' is not a date format for column '{place.header}'"
         place.refuse(cells, cells.is_not_null(), cause, "write it with %d, %m and %Y")
-    fix = "give `date_format`, such as '%d/%m/%Y' or '%m/%d/%y'"
+    fix = "give `date_format`, such as '%d/%m/%Y', '%m/%d/%y', or excel for a spreadsheet's day numbers"
     place.refuse(cells, is_open, f"the dates in column '{place.header}' can be read in more than one way", fix)
     is_unread = cells.is_not_null() & dates.is_null() & ~is_open
     if is_unread.sum() > max(1, _STRAY_SHARE * cells.count()) or not dates.count():

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from cogspan.readers import freesurfer
+from cogspan.readers.headers import Plan
 from cogspan.readers.sheet import Sheet
 from cogspan.readers.spellings import parse_numbers
 
@@ -19,7 +20,7 @@ def witnesses(headers: list[str], at: int) -> list[int]:
     return [] if status is None else [status, *(i for i, h in enumerate(headers) if h.startswith(f"{box[1]}___"))]
 
 
-def why_void(cells: pl.DataFrame, sheet: Sheet, headers: list[str], at: int) -> pl.Series | None:
+def why_void(cells: pl.DataFrame, sheet: Sheet, plan: Plan, at: int) -> pl.Series | None:
     """The reason for each cell that is not a value. None when they all are."""
 
     def numbers(position: int) -> pl.Series:
@@ -31,12 +32,12 @@ def why_void(cells: pl.DataFrame, sheet: Sheet, headers: list[str], at: int) -> 
             if not isinstance(span, str):
                 is_void |= numbers(at).is_between(*span)
         reason = "the file declares this value missing"
-    elif others := witnesses(headers, at):
+    elif others := witnesses(plan.headers, at):
         status, *boxes = map(numbers, others)
         is_untouched = pl.DataFrame(boxes).sum_horizontal() == 0
         is_void = is_untouched & (status.fill_null(0) == 0) & (numbers(at) == 0)
         reason = "no box is ticked and the REDCap form is not complete, so the question may never have been asked"
-    elif at and freesurfer.zero_is_absent(headers[at], headers):
+    elif freesurfer.zero_is_absent(plan.headers[at], plan.is_freesurfer):
         is_void, reason = numbers(at) == 0, "FreeSurfer writes 0 for a region that is absent"
     else:
         return None

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import logging
 import re
 import zipfile
 from collections.abc import Collection, Sequence
@@ -14,6 +15,9 @@ from cogspan.readers.sheet import HEAD_LINES, LINE, Recognise, Sheet, fold, head
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
+# It would announce every empty column.
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
+
 
 def sheet_names(file: File) -> list[str]:
     return _open(file).sheet_names
@@ -26,10 +30,10 @@ def open_workbook(file: File, sheet: str | None, recognise: Recognise) -> Sheet:
         raise InputError(Problem(file.name, f"there is no sheet '{sheet}'", suggestion(str(sheet), book.sheet_names)))
     found = []
     for name in names:
-        head = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string").to_polars()
-        if rows := head.fill_null("").rows():
+        head = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string")
+        if rows := head.to_polars().fill_null("").rows():
             at, recognised = header_row(rows, recognise)
-            found.append((recognised, name, at, list(rows[at])))
+            found.append((recognised, name, at, list(rows[at]), head.selected_columns[0].absolute_index))
     if not found:
         raise InputError(Problem(file.name, "the sheet is empty", "export the table again, with a header and rows"))
     best = max(recognised for recognised, *_ in found)
@@ -37,11 +41,12 @@ def open_workbook(file: File, sheet: str | None, recognise: Recognise) -> Sheet:
     if len(fitting) > 1 and best:
         sheets = ", ".join(f"'{name}'" for _, name, *_ in fitting)
         raise InputError(Problem(file.name, f"the sheets {sheets} all have these columns", "name one with `sheet`"))
-    _, name, at, headers = fitting[0]
+    _, name, at, headers, first_column = fitting[0]
 
     def load(positions: Sequence[int], dtypes: "fastexcel.DType | None") -> pl.DataFrame:
+        columns = [first_column + position for position in positions]
         cells = book.load_sheet(
-            name, header_row=None, skip_rows=at + 1, schema_sample_rows=None, use_columns=list(positions), dtypes=dtypes
+            name, header_row=None, skip_rows=at + 1, schema_sample_rows=None, use_columns=columns, dtypes=dtypes
         ).to_polars()
         return cells.rename(dict(zip(cells.columns, map(str, positions), strict=True)))
 
