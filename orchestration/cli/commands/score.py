@@ -70,16 +70,15 @@ def _file_settings(sheet: str | None, encoding: str | None, decimal: str | None)
 def _score_values(name: str, form: "Form", pairs: list[str], output: Format) -> None:
     import polars as pl
 
-    from cogspan.readers.sheet import fold
-    from cogspan.reserve.entries import RESEARCH_ONLY
+    from cogspan.reserve.entries import RESEARCH_ONLY, name_key
 
-    fields, typed = {fold(field.name): field.name for field in form.fields}, {}
+    fields, typed = {key: field.name for key, field in form.by_key.items()}, {}
     for key, _, value in (pair.partition("=") for pair in pairs):
-        if fold(key) not in fields:
+        if name_key(key) not in fields:
             raise _misuse(f"{name} has no input '{key}'", suggestion(key, fields.values()))
-        if fields[fold(key)] in typed:
+        if fields[name_key(key)] in typed:
             raise _misuse(f"'{key}' is given twice", "give it once")
-        typed[fields[fold(key)]] = value
+        typed[fields[name_key(key)]] = value
     assessment = form.assess(pl.DataFrame([typed]))
     answer = assessment.one()
     if answer.reason:
@@ -118,7 +117,8 @@ def _print(rows: "pl.DataFrame", output: Format) -> None:
     from cogspan.export import as_spreadsheet_text
 
     if output is Format.table:
-        with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=200, float_precision=3):
+        whole = pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=200, float_precision=3)
+        with whole, pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
             console.print(str(rows.drop(pl.selectors.starts_with("shap_"))))
     else:
         print(rows.write_json() if output is Format.json else as_spreadsheet_text(rows).write_csv().rstrip("\n"))

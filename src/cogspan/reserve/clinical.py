@@ -41,8 +41,8 @@ MEASURES = {
     "gds": Measure("Geriatric Depression Scale, 15 items", "points", (0, 15), (0, 15), (0, 14)),
     "cdr_sum": Measure("CDR sum of boxes", "points", (0, 18), (0, 18), (0, 17)),
     "cdr_memory": Measure("CDR memory box", "points", (0, 3), (0, 3)),
-    "ecog_memory": Measure("Informant ECog, memory", "mean of items, 1 to 4", (1, 4), (1, 4)),
-    "ecog_total": Measure("Informant ECog, total", "mean of items, 1 to 4", (1, 4), (1, 4)),
+    "ecog_memory": Measure("Informant ECog, memory", "mean item score", (1, 4), (1, 4)),
+    "ecog_total": Measure("Informant ECog, total", "mean item score", (1, 4), (1, 4)),
 }
 
 # In the order of the published booster's unnamed columns.

@@ -112,8 +112,9 @@ class Assessment:
     def one(self) -> Answer:
         """The first entry, with its inputs in the order of their effects."""
         labels = {field.measure: field.label for field in self.form.fields}
+        unknown = "not known" if self.form.proxy.is_published else "estimated"
         drivers = [
-            Driver(labels.get(name, name), _shown(self.inputs[name][0]), float(shap))
+            Driver(labels.get(name, name), _shown(self.inputs[name][0]) or unknown, float(shap))
             for name, shap in zip(self.form.proxy.inputs, self.scores.shap[0], strict=False)
         ]
         return Answer(
@@ -154,13 +155,19 @@ class Form:
             fields.append(Field(variable, name, label, unit, levels, limits, is_worked_out))
         return fields
 
+    @property
+    def by_key(self) -> dict[str, Field]:
+        return {name_key(field.name): field for field in self.fields}
+
     def assess(self, cells: pl.DataFrame) -> Assessment:
         """`cells` has a row per entry, and a column of text or numbers for any of the fields."""
         values, refusals = {}, {}
         for field in self.fields:
             column = cells[field.name] if field.name in cells else pl.repeat("", cells.height, eager=True)
             values[field.name], is_refused = field.read(column)
-            must = f"must be {'' if field.choices else 'a number '}{field.allowed}"
+            must = (
+                f"must be {field.allowed}" if field.choices else f"must be a number {field.allowed}, the proxy's range"
+            )
             refusals[field.name] = np.where(is_refused, must, "")
         inputs = self.proxy.recipe.take(pl.DataFrame(values))
         for field in self.fields:
@@ -174,6 +181,11 @@ class Form:
         return Assessment(self, inputs.values, self.proxy.score(inputs.values), refused)
 
 
+def name_key(name: str) -> str:
+    """`CDR sum` and `cdr-sum` both mean `cdr_sum`."""
+    return "_".join(fold(name).replace("-", " ").replace("_", " ").split())
+
+
 def _outward(low: float, high: float) -> tuple[float, float]:
     """A range rounded outwards to about a hundredth of its width, so that the limits shown are the limits applied."""
     digits = max(0, 2 - int(np.floor(np.log10(high - low or abs(high) or 1) + 0.5)))
@@ -182,4 +194,4 @@ def _outward(low: float, high: float) -> tuple[float, float]:
 
 
 def _shown(value: float | str | None) -> str:
-    return "not known" if value is None else value if isinstance(value, str) else f"{value:.4g}"
+    return "" if value is None else value if isinstance(value, str) else f"{value:.4g}"

@@ -10,10 +10,10 @@ from cogspan.errors import InputError, Problem
 from cogspan.readers.formats import open_sheet, reading
 from cogspan.readers.paths import File
 from cogspan.readers.settings import FileSettings
-from cogspan.readers.sheet import LINE, fold, tidy
+from cogspan.readers.sheet import LINE, tidy
 from cogspan.readers.spellings import as_text, parse_numbers, plain, with_decimal_points
 from cogspan.reserve.derived_inputs import UnitError
-from cogspan.reserve.entries import Form
+from cogspan.reserve.entries import Form, name_key
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class EntryFile:
 
 
 def read_entries(path: Path, form: Form, settings: FileSettings) -> EntryFile:
-    fields = {fold(field.name): field for field in form.fields}
+    fields = form.by_key
 
     def recognise(row: Sequence[str]) -> int:
-        return len(fields.keys() & set(map(fold, row)))
+        return len(fields.keys() & set(map(name_key, row)))
 
     with reading(str(path)):
         sheet = open_sheet(File(path, str(path)), settings, recognise)
-        found = {at: fields[fold(header)] for at, header in enumerate(sheet.headers) if fold(header) in fields}
+        found = {at: fields[name_key(header)] for at, header in enumerate(sheet.headers) if name_key(header) in fields}
         names = [field.name for field in found.values()]
         if not names:
             fix = f"head its columns with some of {', '.join(field.name for field in form.fields)}"
