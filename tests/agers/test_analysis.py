@@ -205,6 +205,7 @@ def test_a_class_too_small_to_split_keeps_its_labels():
     [
         (cohort(people=40), {}, "raise `quantile`"),
         (cohort(people=5), {"labels": "pca"}, "only 5 people"),
+        (changed(cohort(), flat=pl.lit(1.0)), {"features": [], "covariates": ["flat"]}, "inputs that vary"),
         (cohort(), {"visits": [1, 2]}, "nobody has visit '2'"),
         (cohort(), {"visits": [3, 1]}, "earlier visit first"),
         (cohort(), {"features_at": "1"}, "check `features_at`"),

@@ -90,6 +90,13 @@ def test_covariates_stay_and_copies_and_constants_go(letters):
     assert MultiStageSelector(letters, covariates=2).fit(X, y).get_support(indices=True).tolist() == [0, 1, 5]
 
 
+def test_one_stray_code_does_not_hide_a_feature():
+    X = np.random.default_rng(0).normal(size=(400, 5))
+    y = X[:, 3] > 0
+    X[np.argmin(X[:, 3]), 3] = 1e200
+    assert MultiStageSelector().fit(X, y).kept_["sequential"][0] == 3
+
+
 def test_classes_that_separate_perfectly_are_no_trouble():
     X = np.random.default_rng(0).normal(size=(60, 200))
     X[:30, 7] += 20

@@ -16,7 +16,7 @@ from cogspan.agers.equation import (
     given_equation,
     pca_equation,
 )
-from cogspan.agers.inputs import Scaling
+from cogspan.agers.inputs import Standardiser
 from cogspan.agers.label_search import FEWEST_PER_CLASS, optimised_equations
 from cogspan.agers.people import Inputs
 from cogspan.agers.performance import HeldOut, fold_auc
@@ -113,7 +113,7 @@ def held_out(parts: list[Part], arm: str, classifier: ClassifierName) -> HeldOut
 def _fit_arms(task: Task, fold: int, arms: list[str], classifiers: list[ClassifierName], *, explain: bool) -> Part:
     is_training, seed = task.folds != fold, seed_for(task.settings.seed, "agers", fold)
     X, known = task.inputs.X, is_training & task.inputs.is_usable
-    X = Scaling.of(X[known]).apply(X) if known.any() else X
+    X = Standardiser.of(X[known]).apply(X) if known.any() else X
     try:
         equations = _equations(task, X, is_training, seed)
     except Skipped as reason:
@@ -141,15 +141,16 @@ def _equations(task: Task, X: Array, is_training: Mask, seed: int) -> dict[str, 
         return {MAIN: pca_equation(tests, signs, settings.quantiles[0])}
     else:
         has_inputs = task.inputs.is_usable[is_training]
-        if not X.shape[1] or has_inputs.sum() < 2 * FEWEST_PER_CLASS:
+        X = X[is_training][has_inputs]
+        if len(X) < 2 * FEWEST_PER_CLASS or not np.ptp(X, axis=0).any():
             raise Skipped(
-                "too few people have both the tests and usable inputs to optimise the labels; "
+                "too few people have the tests and inputs that vary, which are needed to optimise the labels; "
                 "see `data_issues`, check `features_at`, or use `labels: pca`"
             )
         found = optimised_equations(
             tests,
             signs,
-            X[is_training][has_inputs],
+            X,
             has_inputs=has_inputs,
             covariates=task.inputs.covariates,
             quantiles=settings.quantiles,

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cogspan.agers.auc import stratified_folds
 from cogspan.agers.equation import Array, Indices, Mask
-from cogspan.agers.inputs import Scaling
+from cogspan.agers.inputs import Standardiser
 from cogspan.agers.stages import Curve, mutual_information, prune_correlated, select_by_l1, select_forward
 
 
@@ -60,7 +60,7 @@ class MultiStageSelector(SelectorMixin, BaseEstimator):
             raise ValueError("one class has fewer than two people, so it cannot be split into folds")
         draws = np.random.default_rng(self.random_state).random(len(rows)) if draws is None else draws
         folds = stratified_folds(is_positive, draws, min(self.folds, smaller))
-        rows = Scaling.of(rows).apply(rows)
+        rows = Standardiser.of(rows).apply(rows)
         rows -= rows.mean(axis=0)
 
         fixed = np.arange(self.covariates)
