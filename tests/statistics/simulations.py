@@ -59,12 +59,13 @@ def null_correlations(rng, **design):
 
 
 def age_confounding(rng, people, strength):
-    """A score and a measure that each correlate with a uniform age at `strength`, and share nothing else."""
-    age = rng.uniform(-(3**0.5), 3**0.5, people)
+    """A score and a measure that each correlate with age at `strength`, and share nothing else."""
+    age = rng.normal(size=people)
     score, measure = strength * age + (1 - strength**2) ** 0.5 * rng.normal(size=(2, people))
     rows = pl.DataFrame({"age": age, "score": score, "measure": measure})
-    found = partial_spearman(rows, "score", ["measure"], ["age"], permutations=0)["measure"].correlation
-    return {"t test": found.p <= 0.05, "rho": found.r}
+    found = partial_spearman(rows, "score", ["measure"], ["age"], permutations=0)["measure"]
+    is_rejected = found.correlation.p <= 0.05
+    return {"t test": is_rejected, "unflagged": is_rejected and not found.rests_on_curves, "rho": found.correlation.r}
 
 
 def null_regression(rng, most_visits=1):

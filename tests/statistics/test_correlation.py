@@ -100,7 +100,7 @@ def test_offsets_between_pooled_cohorts_or_blocks_are_no_effect():
 def test_a_shared_curve_in_age_fails_a_check():
     _, tables = run(cohort().with_columns(pl.col("gap", "span") + (pl.col("age") - 70) ** 2 / 100))
     (detail,) = tables["checks"].filter(~pl.col("is_passed"))["detail"]
-    assert "with span halves" in detail
+    assert "with span fades" in detail
 
 
 def test_cohorts_with_equal_data_get_their_own_shuffles():

@@ -54,10 +54,10 @@ def run(sample: Sample, settings: CorrelationSettings, compute: Compute = SERIAL
     )
     if points := [_points(rows, name, result) for name, result in results.items() if result.correlation]:
         outcome.add(CORRELATION_RESIDUALS, pl.concat(points))
+        _check_curves(outcome, results)
+        selection.check_circularity(outcome, sample, [score], measures)
     selection.list_unscored(outcome, visits, score, settings.visit)
     selection.list_missing(outcome, rows, [*controlled, *measures])
-    _check_curves(outcome, results)
-    selection.check_circularity(outcome, sample, [score], measures)
     return outcome
 
 
@@ -99,15 +99,11 @@ def _points(rows: pl.DataFrame, measure: str, result: Spearman) -> pl.DataFrame:
 
 def _check_curves(outcome: Outcome, results: dict[str, Spearman]) -> None:
     """Ranks are controlled by a straight line, and a curve that score and measure share would pass for an effect."""
-    doubtful = [
-        name
-        for name, result in results.items()
-        if (found := result.correlation) and found.p < 0.05 and (result.rho_given_curves or 0) / found.r < 0.5
-    ]
-    detail = "No significant correlation halves when the covariates may have curved effects."
+    doubtful = [name for name, result in results.items() if result.rests_on_curves]
+    detail = "No significant correlation fades when the covariates may have curved effects."
     if doubtful:
         detail = (
-            f"The correlation with {', '.join(doubtful)} halves when the covariates may have curved effects, so it "
+            f"The correlation with {', '.join(doubtful)} fades when the covariates may have curved effects, so it "
             "may be confounded. Add bands of age, or of another numeric covariate, as a categorical covariate."
         )
     outcome.check("covariates_are_controlled", not doubtful, detail)

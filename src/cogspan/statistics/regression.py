@@ -58,7 +58,8 @@ def least_squares(
     """Regress on an intercept, which is coefficient 0, and the columns. No value may be missing.
 
     `robust` is HC3 (MacKinnon & White 1985). `clusters` replaces `errors` with Liang & Zeger's (1986), scaled as
-    Stata and statsmodels scale them. `weights` may be negative. Raises `Skipped` where there is no unique fit.
+    statsmodels scales them. Either test is made more cautious for a coefficient that rests on under `FEW_UNITS`
+    units. `weights` may be negative. Raises `Skipped` where there is no unique fit.
     """
     values = np.asarray(outcome, dtype=np.float64)
     design = np.column_stack([np.ones(len(values)), np.asarray(columns, dtype=np.float64)])
@@ -80,9 +81,10 @@ def least_squares(
         count = int(cluster.max()) + 1
         if count <= k:
             raise Skipped(f"too few people for a regression with {k} terms")
-        scale = np.sqrt(count / (count - 1) * (n - 1) / (n - k))
-        influence = scale * sums_by(cluster, pull * residuals[:, None])
         df = _sandwich_df(sums_by(cluster, pull**2), count - 1)
+        # Where a few clusters decide a coefficient, each has leverage near 1 / (df + 1), which shrinks its residuals.
+        scale = np.sqrt(count / (count - 1) * (n - 1) / (n - k)) * np.where(df < count - 1, 1 + 1 / df, 1)
+        influence = scale * sums_by(cluster, pull * residuals[:, None])
     elif errors == "robust":
         room = 1 - np.einsum("ij,ij->i", basis, weighted)
         # Someone alone in a level is fitted exactly, and says nothing about the variance.

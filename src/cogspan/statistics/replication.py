@@ -119,9 +119,7 @@ def _test(evidence: list[_Evidence], settings: CorrelationSettings) -> dict | No
 
 def _untested(cohorts: int, has_left_out: bool, settings: CorrelationSettings) -> dict:
     reason = f"it takes {settings.replicate_in} independent cohorts, and the domain has {cohorts}"
-    if settings.pool:
-        reason = "the cohorts are pooled"
-    elif has_left_out:
+    if has_left_out:
         reason += (
             " besides those that trained the score's model; narrow the model's `train_on`, or set "
             "`replicate_in_training_cohorts`"

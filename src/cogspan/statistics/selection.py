@@ -82,7 +82,7 @@ def is_outlier(values: pl.Series, among: pl.Series) -> NDArray[np.bool_]:
 def check_circularity(outcome: Outcome, sample: Sample, scores: Sequence[str], variables: Sequence[str]) -> None:
     """A score is bound to correlate with what it was computed from."""
     for score in scores:
-        if score in sample.origins:
+        if variables and score in sample.origins:
             inputs = sorted(set(variables) & set(sample.origins[score].built_from))
             detail = f"None of the variables tested is named among the inputs of {score}."
             if inputs:

@@ -32,6 +32,15 @@ class Spearman:
     p_familywise: float | None = None
     p_max_rho: float | None = None
 
+    @property
+    def rests_on_curves(self) -> bool:
+        """Whether curves halve a significant rho, or take half a standard error off it and leave it insignificant."""
+        found = self.correlation
+        if found is None or self.rho_given_curves is None or found.p >= 0.05:
+            return False
+        size, left, margin = abs(found.r), self.rho_given_curves * np.sign(found.r), (found.high - found.low) / 2
+        return bool(left < max(size / 2, min(margin, size - margin / 4)))
+
 
 def partial_spearman(
     rows: pl.DataFrame,
