@@ -174,7 +174,7 @@ def test_a_pattern_does_not_take_the_ids_or_the_age_for_features(tmp_path):
     assert found.features["all"].columns[3:] == ["x"]
 
 
-@pytest.mark.parametrize("spelling", ["2", "002", "IXI002-Guys"])
+@pytest.mark.parametrize("spelling", ["2", "002"])
 def test_the_withdrawn_leave_no_trace(spelling, tmp_path):
     files = {"t.csv": "id,age,sex\n1,60,F\n2,700,9\n2,71,M\n", "u.csv": "id,x\nIXI001-HH,1\nIXI002-Guys,oops\n"}
     ids = {"column": "id", "pattern": r"IXI0*(\d+)"}
@@ -185,6 +185,10 @@ def test_the_withdrawn_leave_no_trace(spelling, tmp_path):
     found = read(tmp_path, files, *tables, withdrawn=[spelling])
     assert found.rows("participant_id") == [("1",)] and found.features["f"].height == 1
     assert found.issues.is_empty() and not found.failed_checks
+    assert (
+        "1 of the 2 ids" in read(tmp_path, {}, *tables, withdrawn=[spelling, "20"]).failed_checks["withdrawn_ids_found"]
+    )
+    assert "'IXI002-Guys' for '2'" in str(refusal(tmp_path, {}, *tables, withdrawn=["IXI002-Guys"]))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -86,7 +86,6 @@ def test_a_damaged_file_is_named(ending, tmp_path):
 
 def test_the_reader_for_large_files_does_not_let_a_shifted_row_through(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "LARGE_BYTES", 0)
-    monkeypatch.setattr(text, "WIDE_COLUMNS", 0)
     error = refusal(tmp_path, {"t.csv": "id,x,age,y\na,1,60,0\nb,1,5,61,0\nc,62,0\n"}, AGE)
     assert "line 3: the row has 5 cells" in str(error)
 

@@ -12,7 +12,7 @@ import pyreadstat
 import pytest
 from polars.testing import assert_frame_equal
 
-from cogspan.readers import text
+from cogspan.readers import regular_text, text
 from tests.cohorts.support import read
 
 TABLE = {
@@ -192,16 +192,14 @@ def test_every_form_gives_the_table_back(form, seed, tmp_path):
     assert found.issues.is_empty()
 
 
-@pytest.mark.parametrize(
-    "form",
-    [form for form in FORMS if form in ("csv", "tsv", "all quoted", "decimal commas", "title", "empty rows")]
-    + ["byte-order mark", "old mac", "no last line end", "separator after rows", "two exports joined"],
-)
+@pytest.mark.parametrize("form", [form for form, save in FORMS.items() if save.__qualname__.startswith("as_text")])
 def test_the_reader_for_large_files_agrees(form, tmp_path, monkeypatch):
     table = TABLE | FORMS[form](table_of(0), tmp_path)
     expected = read(tmp_path, {}, table)
-    for name, value in {"LARGE_BYTES": 0, "WIDE_COLUMNS": 0, "_BATCH_BYTES": 700}.items():
-        monkeypatch.setattr(text, name, value)
+    monkeypatch.setattr(text, "LARGE_BYTES", 0)
+    monkeypatch.setattr(regular_text, "BATCH_BYTES", 700)
+    if form in ("csv", "tsv", "all quoted", "decimal commas", "title", "no last line end"):
+        monkeypatch.delattr(text, "_read_strictly")
     found = read(tmp_path, {}, table)
     assert_frame_equal(found.visits, expected.visits)
     assert_frame_equal(found.features["scan"], expected.features["scan"])

@@ -94,7 +94,9 @@ class Aligned:
 def align(rows: Rows, visits: pl.DataFrame) -> Aligned:
     keys = KEYS if rows.table.has_visits else [PERSON]
     found = visits.select(keys).join(rows.cells.select(keys).with_row_index(LINE), keys, "left", maintain_order="left")
-    cells = rows.cells.drop(KEYS).select(pl.all().gather(found[LINE]))
+    cells = rows.cells.drop(KEYS)
+    if not found[LINE].equals(pl.int_range(cells.height, eager=True)):
+        cells = cells.select(pl.all().gather(found[LINE]))
     return Aligned(rows, cells.hstack(visits.select(KEYS)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from cogspan.cohorts.ids import id_key, part_of, tidy_id
-from cogspan.cohorts.settings import ORDERING_VALUE
+from cogspan.cohorts.settings import ORDERING_VALUE, STUDY_FILE
 from cogspan.errors import Problem
 from cogspan.expressions import evaluate
 from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, Place
@@ -31,17 +31,8 @@ def whereabouts(cells: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([cells[name] for name in (*KEYS, FILE, LINE)])
 
 
-def withdrawn_by_whole_id(rows: Rows, withdrawn: Collection[str]) -> set[str]:
-    """Those whom `withdrawn` names as this table spells them, before its pattern is applied."""
-    if not withdrawn or not rows.table.participant.pattern:
-        return set()
-    typed = as_text(rows.cells[PARTICIPANT.column])
-    named = typed.filter(_keys(typed).is_in(list(withdrawn)))
-    return set(_keys(_ids(named, rows.table.participant)).drop_nulls())
-
-
-def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> None:
-    """Give the rows their keys, and drop those that are nobody's or a withdrawn participant's."""
+def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> set[str]:
+    """Give the rows their keys, and drop those that are nobody's or withdrawn. Returns the withdrawn that it met."""
     typed = without_blanks(as_text(rows.cells[PARTICIPANT.column]))
     request = rows.requests.get(PARTICIPANT)
     if request and is_id_header(request.header) and not rows.table.participant.pattern:
@@ -49,7 +40,12 @@ def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> None
         typed = typed.str.replace(r"^(?:.*/)?([^/]+)/stats/[^/]+$|^.*/([^/]+)/?$", "${1}${2}")
     ids = _ids(typed, rows.table.participant)
     keys = _keys(ids)
-    is_withdrawn = keys.fill_null(_keys(typed)).is_in(list(withdrawn)).fill_null(False)
+    whole_keys = _keys(typed) if rows.table.participant.pattern else keys
+    is_withdrawn = keys.fill_null(whole_keys).is_in(list(withdrawn)).fill_null(False)
+    if (is_misnamed := whole_keys.is_in(list(withdrawn)) & ~is_withdrawn).any():
+        cause = f"`withdrawn` spells an id as {rows.table.path} does, before its `pattern` is applied"
+        example = f"'{typed.filter(is_misnamed)[0]}' for '{ids.filter(is_misnamed)[0]}'"
+        findings.problems.append(Problem(STUDY_FILE, cause, "write it as the results' participant_id", None, example))
     rows.cells = rows.cells.with_columns(
         ids.alias(PARTICIPANT.column), keys.alias(PERSON), pl.lit(None, pl.String).alias(OCCASION), typed=typed
     )
@@ -70,6 +66,7 @@ def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> None
     _refuse_unsafe_ids(rows, findings)
     if rows.cells.is_empty() and not is_withdrawn.any() and not rows.table.where:
         findings.problems.append(Problem(rows.table.path, "the table is empty: no row has its ids", "export it again"))
+    return set(keys.fill_null(whole_keys).filter(is_withdrawn))
 
 
 def _keys(ids: pl.Series) -> pl.Series:

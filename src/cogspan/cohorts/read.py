@@ -9,11 +9,12 @@ from cogspan.cohorts.ids import id_keys
 from cogspan.cohorts.measures import AGES, read_values
 from cogspan.cohorts.plausibility import IMPOSSIBLE, UNDECLARED_CODES
 from cogspan.cohorts.scans import YEARS_TO_SCAN, match_scans
-from cogspan.cohorts.settings import ORDERING_VALUE, CohortSettings
+from cogspan.cohorts.settings import ORDERING_VALUE, STUDY_FILE, CohortSettings
 from cogspan.errors import Problem
 from cogspan.outcome import Origin, Outcome
 from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, some_of
 from cogspan.readers.headers import PARTICIPANT, VISIT, Slot
+from cogspan.readers.paths import find_files, owners
 from cogspan.readers.rows import Rows, load_rows
 from cogspan.readers.values import UNREADABLE
 from cogspan.tables.core import DATA_ISSUES, VISITS
@@ -98,10 +99,15 @@ def _read_tables(settings: CohortSettings, folder: Path, findings: Findings) -> 
     withdrawn = set(id_keys(settings.withdrawn))
     loaded = (load_rows(table, folder, withdrawn, findings.problems) for table in settings.tables)
     tables = [rows for rows in loaded if rows is not None]
-    for rows in tables:
-        withdrawn |= keys.withdrawn_by_whole_id(rows, withdrawn)
-    for rows in tables:
-        keys.identify(rows, withdrawn, findings)
+    met = {key for rows in tables for key in keys.identify(rows, withdrawn, findings)}
+    if withdrawn:
+        met |= {key for table in settings.tables for key in owners(find_files(table, folder), table) if key}
+        unmet = len(withdrawn - met)
+        detail = (
+            f"{unmet:,} of the {len(withdrawn):,} ids under `withdrawn` match no row or file. A misspelt id leaves the "
+            "person in. This is fine if their rows were deleted, or are only in a cohort that shares ids."
+        )
+        findings.checks.append(("withdrawn_ids_found", not unmet, detail if unmet else "Every withdrawn id was found."))
     return tables
 
 
@@ -163,7 +169,7 @@ def _refuse_ages_without_visit(aligned: list[joins.Aligned], settings: CohortSet
         )
         if not is_by_id and not variables.rests_on("age", settings) & changing:
             cause = "people have several visits, and the derived `age` rests on nothing that changes between them"
-            findings.problems.append(Problem(variables.STUDY_FILE, cause, "add the time since baseline to it"))
+            findings.problems.append(Problem(STUDY_FILE, cause, "add the time since baseline to it"))
 
 
 def _feature_sets(
@@ -178,14 +184,14 @@ def _feature_sets(
             for values in (visits[variable] for variable in chosen.variables):
                 if values.dtype != pl.Float64:
                     cause = f"'{values.name}' in feature set '{name}' is not a number"
-                    findings.problems.append(Problem(variables.STUDY_FILE, cause, "give it numbers with `levels`"))
+                    findings.problems.append(Problem(STUDY_FILE, cause, "give it numbers with `levels`"))
                 elif values.count() or not chosen.optional:
                     sets.setdefault(name, {})[values.name] = values
     features = {}
     for name, columns in sorted(sets.items()):
         if clash := next((column for column in columns if column.casefold() in (*VISIT_KEY, "person")), None):
             cause = f"feature set '{name}' takes in the id column '{clash}'"
-            findings.problems.append(Problem(variables.STUDY_FILE, cause, "leave it out with `exclude`"))
+            findings.problems.append(Problem(STUDY_FILE, cause, "leave it out with `exclude`"))
             continue
         frame = visits.select(VISIT_KEY).hstack([columns[column] for column in sorted(columns)])
         if all(values.has_nulls() for values in columns.values()):

@@ -11,6 +11,7 @@ from cogspan.readers.settings import Expression, TableSettings
 from cogspan.study.base import Name, Settings
 from cogspan.voxels.settings import ImageSettings
 
+STUDY_FILE = "study.yaml"
 ORDERING_VALUE = "ordering_value"
 """The column of `visits` with what `order_by` numbered a visit by. A late row changes the number, but not this."""
 AGE_AT_SCAN = "age_at_scan"

@@ -7,14 +7,13 @@ import polars as pl
 from cogspan.cohorts.joins import collapse
 from cogspan.cohorts.plausibility import as_age
 from cogspan.cohorts.scans import YEARS_TO_SCAN
-from cogspan.cohorts.settings import AGE_AT_SCAN, CohortSettings
+from cogspan.cohorts.settings import AGE_AT_SCAN, STUDY_FILE, CohortSettings
 from cogspan.errors import Problem
 from cogspan.expressions import evaluate
 from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, Place
 from cogspan.readers.spellings import as_text
 from cogspan.readers.values import NUMBERS, read_sex
 
-STUDY_FILE = "study.yaml"
 _EMPTY_TYPES = {"number": pl.Float64, "categorical": pl.String, "date": pl.Date}
 
 

@@ -41,11 +41,17 @@ def find_files(table: TableSettings, folder: Path, withdrawn: Collection[str] = 
     except ValueError:
         return []
     files = [file for file in files if is_delivery(file.path)]
-    if withdrawn and "{participant}" in table.path and table.participant.column is None:
-        owners = pl.lit(pl.Series([file.participant for file in files], dtype=pl.String))
-        keys = pl.select(id_key(pl.coalesce(part_of(owners, table.participant.pattern), owners))).to_series()
-        files = [file for file, key in zip(files, keys, strict=True) if key not in withdrawn]
-    return files
+    if not withdrawn:
+        return files
+    return [file for file, owner in zip(files, owners(files, table), strict=True) if owner not in withdrawn]
+
+
+def owners(files: list[File], table: TableSettings) -> list[str | None]:
+    """The key of the participant whom each file's path names, where the table takes its ids from there."""
+    typed = pl.lit(
+        pl.Series([None if table.participant.column else file.participant for file in files], dtype=pl.String)
+    )
+    return pl.select(id_key(pl.coalesce(part_of(typed, table.participant.pattern), typed))).to_series().to_list()
 
 
 def _ids_in(pattern: str, name: str) -> Sequence[tuple[str | None, str | None]]:

@@ -35,7 +35,8 @@ class Rows:
     def slots(self) -> list[Slot]:
         """The variables and features that are there."""
         wanted = (slot for slot in self.requests if slot.role in ("variable", "feature"))
-        return sorted(slot for slot in wanted if slot.column in self.cells)
+        present = set(self.cells.columns)
+        return sorted(slot for slot in wanted if slot.column in present)
 
 
 def load_rows(table: TableSettings, folder: Path, withdrawn: Collection[str], problems: list[Problem]) -> Rows | None:
@@ -115,13 +116,15 @@ def _cells(table: TableSettings, batch: list[File], sheet: Sheet, plan: Plan) ->
         raise InputError(*(_no_column(name, plan.requests[slot], set(plan.headers) - {""}) for slot in lacking[:10]))
     uses = [(slot, at) for slots in plan.positions.values() for slot, positions in slots.items() for at in positions]
     values = {at for slot, at in uses if slot not in (PARTICIPANT, VISIT)}
-    numeric = values - {at for slot, at in uses if slot.role != "feature"}
+    texts = {at for slot, at in uses if slot in (PARTICIPANT, VISIT) or _is_declared_text(table, slot)}
+    numeric = values - texts - {at for slot, at in uses if _may_be_codes(table, slot)}
     wanted = {at for _, at in uses} | {other for at in values for other in voids.witnesses(plan.headers, at)}
-    cells = sheet.read(sorted(wanted or {0}), numeric)
+    cells = sheet.read(sorted(wanted or {0}), () if table.decimal == "," else numeric)
+    if sheet.is_text and _needs_rereading(cells.select(map(str, sorted(values - texts)))):
+        cells = sheet.read(sorted(wanted), ())
     if cells.is_empty():
         raise InputError(Problem(name, "the table is empty: it has a header but no rows", "export it again with rows"))
     cells = pl.DataFrame([column if column.name == LINE else plain(column) for column in cells.iter_columns()])
-    texts = {at for slot, at in uses if slot in (PARTICIPANT, VISIT) or _is_declared_text(table, slot)}
     respelled = {str(at): plan.headers[at] for at in sorted(values - texts)}
     cells = with_decimal_points(cells, respelled, table.decimal, is_text=sheet.is_text, file=name)
     reasons = {at: voids.why_void(cells, sheet, plan, at) for at in values}
@@ -157,6 +160,18 @@ def _cells(table: TableSettings, batch: list[File], sheet: Sheet, plan: Plan) ->
 def _is_declared_text(table: TableSettings, slot: Slot) -> bool:
     source = table.columns[slot.name] if slot.role == "variable" else None
     return source is not None and (source.type == "date" or source.pattern is not None)
+
+
+def _may_be_codes(table: TableSettings, slot: Slot) -> bool:
+    """Codes keep their spelling: site `01` is not the number 1."""
+    return slot.role == "variable" and (slot.name == "site" or table.columns[slot.name].type == "categorical")
+
+
+def _needs_rereading(cells: pl.DataFrame) -> bool:
+    """Once a file has numbers with commas, what its points mean is open, and must be judged from the text."""
+    if pl.Float64 not in cells.dtypes or pl.String not in cells.dtypes:
+        return False
+    return any(cells.select(pl.col(pl.String).str.contains(r"^[-+\d.\s]+,[\d.,\s]+$").any()).row(0))
 
 
 def _labels(codes: pl.Series, labels: dict[str, str]) -> pl.Series:

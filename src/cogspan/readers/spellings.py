@@ -58,7 +58,7 @@ def with_decimal_points(
     cells: pl.DataFrame, headers: dict[str, str], decimal: str | None, *, is_text: bool, file: str
 ) -> pl.DataFrame:
     """One file's cells, with the numbers in these text columns respelled as `1234.5`."""
-    columns = [name for name in headers if cells.schema[name] == pl.String]
+    columns = [name for name, dtype in cells.schema.items() if name in headers and dtype == pl.String]
     if not columns:
         return cells
     has_comma = cells.select(pl.col(columns).str.contains(",", literal=True).any())

@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any, NoReturn
@@ -17,13 +17,13 @@ import polars as pl
 from cogspan.errors import InputError, Problem
 from cogspan.readers import limits
 from cogspan.readers.paths import File
+from cogspan.readers.regular_text import read_regular
 from cogspan.readers.sheet import HEAD_LINES, LINE, Recognise, Sheet, header_row
 
 _SEPARATORS = "\t;,| "
-_QUOTED = re.compile(rb'"[^"\n]*"')
-WIDE_COLUMNS, LARGE_BYTES = 100, 8 << 20
+_NUMBER = re.compile(r"|NA|n/a|[-+]?[\d.]+(?:[eE][-+]?\d+)?")
+LARGE_BYTES = 4 << 20
 _BLOCK_BYTES = 1 << 19
-_BATCH_BYTES = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class _Layout:
     headers: list[str]
     lines_above: int
     """The header's lines, and those before it."""
+    first_rows: Sequence[list[str]] = ()
 
 
 def open_text(file: File, encoding: str | None, recognise: Recognise) -> Sheet:
@@ -42,8 +43,9 @@ def open_text(file: File, encoding: str | None, recognise: Recognise) -> Sheet:
 
     def read(positions: Sequence[int], numeric: Collection[int]) -> pl.DataFrame:
         is_plain = layout.encoding.startswith("utf-8") and not _is_packed(file)
-        if is_plain and len(layout.headers) >= WIDE_COLUMNS and file.path.stat().st_size > LARGE_BYTES:
-            cells = _read_regular(file, layout, positions, numeric)
+        if is_plain and file.path.stat().st_size > LARGE_BYTES:
+            numeric = [at for at in numeric if all(_NUMBER.fullmatch(row[at]) for row in layout.first_rows)]
+            cells = read_regular(file, layout.separator, len(layout.headers), layout.lines_above, positions, numeric)
             if cells is not None:
                 return cells
         return _read_strictly(file, layout, positions)
@@ -102,7 +104,8 @@ def _reading(lines: list[str], encoding: str, separator: str, recognise: Recogni
     while headers and not headers[-1].strip() and not widths[len(headers)]:
         headers = headers[:-1]
     even_rows = widths[len(headers)] + 1 if len(headers) > 1 else 0
-    return (recognised, even_rows), _Layout(encoding, separator, headers, lines_above)
+    first_rows = [row for row, _ in rows[at + 1 :] if len(row) == len(headers)]
+    return (recognised, even_rows), _Layout(encoding, separator, headers, lines_above, first_rows)
 
 
 def _read_strictly(file: File, layout: _Layout, positions: Sequence[int]) -> pl.DataFrame:
@@ -169,63 +172,3 @@ def _refuse_row(file: File, line: int, cells: int, width: int) -> NoReturn:
     cause = f"the row has {cells:,} cells but the header has {width:,}, so its values may be in the wrong columns"
     fix = "check that the file is whole, and put text that holds the separator in double quotes"
     raise InputError(Problem(file.name, cause, fix, line)) from None
-
-
-def _read_regular(
-    file: File, layout: _Layout, positions: Sequence[int], numeric: Collection[int]
-) -> pl.DataFrame | None:
-    """Polars skips unwanted cells several times faster than Arrow, but blindly. So it reads only what counting has
-    shown to be regular. None for anything else."""
-    texts = dict.fromkeys(map(str, range(len(layout.headers))), pl.String)
-    schemas = [{**texts, **dict.fromkeys(map(str, numeric), pl.Float64)}, texts]
-    parts: list[pl.DataFrame] = []
-    rows = 0
-    for batch, lines in _regular_batches(file, layout):
-        if not lines:
-            return None
-        limits.hold_to(limits.CELLS, (rows := rows + lines) * len(positions), "cells to read", file.name)
-        while schemas and (part := _parse(batch, layout, schemas[0], positions)) is None:
-            schemas.pop(0)
-        if part is None or part.height != lines:
-            return None
-        parts.append(part)
-    if not parts:
-        return None
-    return pl.concat(parts, how="vertical_relaxed").with_columns(
-        pl.int_range(pl.len()).add(layout.lines_above + 1).alias(LINE)
-    )
-
-
-def _parse(batch: bytes, layout: _Layout, schema: dict[str, Any], positions: Sequence[int]) -> pl.DataFrame | None:
-    try:
-        rows = pl.scan_csv(batch, has_header=False, separator=layout.separator, schema=schema)
-        return rows.select(map(str, positions)).collect()
-    except pl.exceptions.PolarsError:
-        return None
-
-
-def _regular_batches(file: File, layout: _Layout) -> Iterator[tuple[bytes, int]]:
-    """Runs of whole lines, each with its number of lines: 0 if they do not all have the header's separators."""
-    with file.path.open("rb") as stream:
-        for _ in range(layout.lines_above):
-            stream.readline(limits.LINE_BYTES)
-        while batch := stream.read(_BATCH_BYTES):
-            if (end := batch.rfind(b"\n") + 1) and len(batch) == _BATCH_BYTES:
-                stream.seek(end - len(batch), io.SEEK_CUR)
-                batch = batch[:end]
-            yield batch, _count_regular_lines(batch, ord(layout.separator), len(layout.headers) - 1)
-
-
-def _count_regular_lines(batch: bytes, separator: int, per_line: int) -> int:
-    content = np.frombuffer(batch, np.uint8)
-    lines = start = 0
-    while start < len(batch):
-        end = batch.find(b"\n", start) + 1 or len(batch)
-        line = content[start:end]
-        # A separator inside quotes is text. Most lines have none, and need no search for quotes.
-        if np.count_nonzero(line == separator) != per_line and (
-            _QUOTED.sub(b"", line.tobytes()).count(separator) != per_line
-        ):
-            return 0
-        lines, start = lines + 1, end
-    return lines
