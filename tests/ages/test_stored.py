@@ -50,7 +50,7 @@ def test_a_pin_says_what_changed_and_its_scores_stay(home, trained, pinned):
     today = pool([edited, cohort(5, 3, participant_id=list("vwxyz"))])
     adopted = adopt(today, pinned, ["home/p00000", "home/nobody"])
     assert "added: 5, people removed: 2, people with changed values: 1" in check(adopted, "training_data_unchanged")[1]
-    assert check(adopted, "no_withdrawn_trainees")[1].startswith("1 of the people")
+    assert "(1 of them)" in check(adopted, "no_withdrawn_trainees")[1]
     assert_frame_equal(gaps(adopted, today, pinned)[1:398], gaps(trained, home, settings())[3:], abs_tol=1e-9)
     assert "is gone" in check(adopt(None, pinned), "training_data_unchanged")[1]
 

@@ -68,7 +68,7 @@ class AdaptedSite:
     def from_state(cls, state: State) -> Self:
         adaptations = [Adaptation(**fit) for fit in state["adaptations"]]
         calibrations = [Calibration(**fit) for fit in state["calibrations"]]
-        return cls(**state | {"adaptations": adaptations, "calibrations": calibrations})
+        return cls(state["site"], state["serves"], state["people"], state["folds"], adaptations, calibrations)
 
 
 def reference_rows(visits: pl.DataFrame, site: str | None) -> NDArray[np.intp]:

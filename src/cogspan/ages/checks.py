@@ -49,18 +49,18 @@ def check_offsets(people: pl.DataFrame, has_reference: bool, outcome: Outcome) -
         for name, n, mean, sd in groups
         if n >= MIN_LEVEL and abs(mean) > max(OFFSET_YEARS, stats.t.isf(0.025 / len(groups), n - 1) * sd / n**0.5)
     ]
-    whose = "reference people" if has_reference else "all people (disease may explain it)"
-    if not offset:
-        detail = f"The mean corrected gap is {groups[0][2]:+.1f} years, and no site is clearly off by {OFFSET_YEARS:g}."
+    if not has_reference:
+        advice = f"That may be disease or the site. Only {MIN_PEOPLE} reference people and `adapt_to` can tell which."
     elif people["is_adapted"].all():
-        detail = f"The mean corrected gap is {', '.join(offset)}. Adapting needs {MIN_PEOPLE} people per site."
+        advice = f"A site needs {MIN_PEOPLE} reference people to be adapted to."
     elif people["is_out_of_fold"].all():
-        detail = f"The mean corrected gap of {whose} is {', '.join(offset)}. Set `harmonise: true`."
+        advice = "Set `harmonise: true`."
     else:
-        detail = (
-            f"The mean corrected gap of {whose} is {', '.join(offset)}. List the cohort in `adapt_to`, which needs "
-            f"{MIN_PEOPLE} reference people; until then compare gaps only within a site."
-        )
+        advice = f"List the cohort in `adapt_to`, which needs {MIN_PEOPLE} of them, or compare gaps only within a site."
+    detail = f"The mean corrected gap is {groups[0][2]:+.1f} years, and no site is clearly off by {OFFSET_YEARS:g}."
+    if offset:
+        whose = "reference people" if has_reference else "all people"
+        detail = f"The mean corrected gap of {whose} is {', '.join(offset)}. {advice}"
     outcome.check("site_offset", not offset, detail)
 
 

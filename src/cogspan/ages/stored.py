@@ -34,7 +34,7 @@ def adopt(
         calibrators = [site["people"] for sites in model.adaptations.values() for site in sites]
         count = int(np.isin(person_digests(withdrawals), np.concatenate([model.trainees.people, *calibrators])).sum())
         detail = (
-            f"{count} of the people who trained or adapted the pinned model have withdrawn, and it rests on their data. "
+            f"The pinned model rests on the data of people who have withdrawn ({count} of them). "
             "Remove `pinned`, delete the file, run, and pin again."
         )
         outcome.check("no_withdrawn_trainees", not count, detail if count else "Nobody who trained it has withdrawn.")
