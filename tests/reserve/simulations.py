@@ -15,6 +15,7 @@ from tests.support import sample_of
 CASES = {
     "random slope": ({}, "marker"),
     "no random slope": ({"slope_sd": 0}, "marker"),
+    "slopes tied to levels": ({"slope_sd": 0, "fan": 0.15}, "marker"),
     "two visits": ({"visits": 2}, "marker"),
     "the outcome's own baseline": ({}, "executive"),
     "atrophy costs some more": ({"sensitivity_sd": 0.5, "slope_sd": 0.05, "visits": 6}, "marker"),

@@ -43,7 +43,7 @@ def clinic(people=300, seed=0, cohort="a", reserve_mean=0.0):
     return pl.DataFrame(columns).with_columns(pl.selectors.numeric().cast(pl.Float64))
 
 
-def followed(people=300, seed=0, protection=0.0, visits=4, slope_sd=0.12, sensitivity_sd=0.0, cohort="a"):
+def followed(people=300, seed=0, protection=0.0, visits=4, slope_sd=0.12, sensitivity_sd=0.0, fan=0.0, cohort="a"):
     """Repeated visits. Reserve raises the level and the slope, and only `protection` softens atrophy."""
     rng = np.random.default_rng(seed)
     person = np.repeat(np.arange(people), visits)
@@ -54,8 +54,9 @@ def followed(people=300, seed=0, protection=0.0, visits=4, slope_sd=0.12, sensit
     number = np.tile(np.arange(visits), people)
     time = number + np.where(number > 0, rng.uniform(-0.2, 0.2, len(person)), 0)
     reserve, brain, change, icv = each(), each(), each(-0.1, 0.08) * time, each(1500, 120)
-    level = each(0, 0.8) + 0.4 * reserve + 0.4 * brain
-    decline = (each(-0.03, slope_sd) + 0.02 * reserve) * time + (1 - protection * reserve) * change
+    own_level = each(0, 0.8)
+    level = own_level + 0.4 * reserve + 0.4 * brain
+    decline = (each(-0.03, slope_sd) + fan * own_level + 0.02 * reserve) * time + (1 - protection * reserve) * change
     if sensitivity_sd:  # People differ in what atrophy costs them, for reasons that the models do not hold.
         decline += each(0, sensitivity_sd) * change
     columns = {

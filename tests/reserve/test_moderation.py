@@ -124,7 +124,6 @@ def test_two_visits_give_simpler_models():
         (followed().with_columns(pl.col("volume").first().over("participant_id")), "never changes"),
         (followed().with_columns(marker=1), "same for everyone"),
         (followed().with_columns(executive=30), "constant"),
-        (pl.concat([followed(), followed(cohort="b").with_columns(pl.col("volume") * 1000)]), "1,000 times larger"),
     ],
 )
 def test_what_cannot_be_tested_is_skipped(visits, reason):

@@ -22,7 +22,7 @@ from cogspan.reserve.settings import SIGNATURE, ReserveSettings
 from cogspan.reserve.signature import learn_signature
 from cogspan.reserve.tables import RESERVE_ESTIMATES
 from cogspan.reserve.training import FOLDS, folds_of
-from cogspan.reserve.units import require_clinical_units, require_one_scale, require_scale
+from cogspan.reserve.units import require_clinical_units, require_scale
 from cogspan.sample import Sample
 from cogspan.state import State
 
@@ -30,9 +30,8 @@ from cogspan.state import State
 def run(sample: Sample, settings: ReserveSettings, compute: Compute = SERIAL) -> Outcome:
     visits, outcome = sample.visits, Outcome()
     _require_units(visits, settings)
-    unitless = known(visits, _of_unknown_unit(settings))
-    require_one_scale(visits, unitless)
-    fitted = Fitted(settings.seed, sample.cohorts, scales.profile(visits.select(unitless)))
+    of_any_unit = known(visits, dict.fromkeys([*settings.needs().variables, *settings.listed_inputs()]))
+    fitted = Fitted(settings.seed, sample.cohorts, scales.profile(visits.select(of_any_unit)))
     scorer = Scorer(fitted, sample, settings.name, outcome, compute)
     cross_fit = _fit_index(scorer, settings) if settings.memory else None
 
@@ -63,7 +62,7 @@ def apply(fitted: State, sample: Sample, settings: ReserveSettings, compute: Com
     """A cohort with no MRI or no memory test gets the proxies' scores alone."""
     fit, outcome = Fitted.from_state(fitted), Outcome()
     _require_units(sample.visits, settings)
-    require_scale(fit.scales, sample.visits, "the cohorts of the fit")
+    require_scale(fit.scales, sample.visits)
     folds = fit.folds(sample.visits["person"].to_list())
     if fit.signature and settings.signature in sample.maps:
         sample = _with_signature(sample, fit.signature.predict(sample.maps[settings.signature], folds))
@@ -161,10 +160,6 @@ def _visits_to_fit(
     return is_fitted
 
 
-def _of_unknown_unit(settings: ReserveSettings) -> list[str]:
-    return list(dict.fromkeys([*settings.needs().variables, *settings.listed_inputs()]))
-
-
 def _require_units(visits: pl.DataFrame, settings: ReserveSettings) -> None:
     for proxy in settings.proxies.values():
         require_clinical_units(visits, recipe := Recipe.of(proxy, settings))
@@ -178,4 +173,4 @@ def _account_for(failures: dict[str, str], outcome: Outcome) -> None:
         reasons = [f"proxy {name}: {cause}" for name, cause in failures.items()]
         raise Skipped("; ".join(reasons) or "no visit has the memory score and a brain measure")
     for name, cause in failures.items():
-        outcome.check(f"proxy {name} gives scores", False, f"It gives none here: {cause}.")
+        outcome.check(f"proxy {name} gives scores", False, f"Proxy {name} gives no scores here: {cause}.")

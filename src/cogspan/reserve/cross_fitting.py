@@ -81,7 +81,7 @@ class CrossFit:
 
     def _check_inputs(self, name: str, proxy: Proxy, inputs: pl.DataFrame, outcome: Outcome) -> None:
         dropped = [term for term in proxy.recipe.inputs if term not in proxy.inputs]
-        detail = f"It uses {len(proxy.inputs)} of {len(proxy.recipe.inputs)}."
+        detail = f"Proxy {name} uses {len(proxy.inputs)} of its {len(proxy.recipe.inputs)} inputs."
         if dropped:
             detail += f" Absent or constant in training: {', '.join(dropped)}."
         for cohort in self.rows["cohort"].unique().sort():

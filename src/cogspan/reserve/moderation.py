@@ -19,7 +19,6 @@ from cogspan.reserve.moderation_models import NestedFits, Predictors, fit_nested
 from cogspan.reserve.recipe import known
 from cogspan.reserve.settings import ModerationSettings
 from cogspan.reserve.tables import MODERATION_COEFFICIENTS, MODERATION_TESTS, MODERATION_TRAJECTORIES
-from cogspan.reserve.units import require_one_scale
 from cogspan.sample import BASE_COLUMNS, Sample, has_all
 
 FEWEST_PEOPLE = 20
@@ -29,7 +28,6 @@ _RANDOM_EFFECTS = ("none", "intercept", "intercept and slope")
 
 def run(sample: Sample, settings: ModerationSettings, compute: Compute = SERIAL) -> Outcome:
     outcome = Outcome()
-    require_one_scale(sample.visits, [*settings.needs().variables, *settings.moderators])
     visits = follow_up(sample.visits, settings, outcome)
     failures = {}
     for moderator in settings.moderators:
@@ -38,7 +36,7 @@ def run(sample: Sample, settings: ModerationSettings, compute: Compute = SERIAL)
         except Skipped as cause:
             failures[moderator] = str(cause)
             outcome.add(MODERATION_TESTS, [{"moderator": moderator, "note": str(cause)}])
-            outcome.check(f"{moderator} could be tested", False, f"It could not: {cause}.")
+            outcome.check(f"{moderator} could be tested", False, f"{moderator} could not be tested: {cause}.")
     if len(failures) == len(settings.moderators):
         raise Skipped("; ".join(f"{moderator}: {cause}" for moderator, cause in failures.items()))
     return outcome
@@ -100,15 +98,16 @@ def _test(
         outcome.add(MODERATION_COEFFICIENTS, [{"moderator": moderator, "step": step, **row} for row in found])
     curves = _trajectories(fits.steps[-1], predictors, tested, people[moderator], settings.atrophy_rates)
     outcome.add(MODERATION_TRAJECTORIES, curves.with_columns(moderator=pl.lit(moderator)))
-    detail = f"{fits.note[0].upper()}{fits.note[1:]}." if fits.note else "All four models have one."
+    detail = f"For {moderator}, {fits.note}." if fits.note else "All four models have one."
     outcome.check(f"the models of {moderator} have a random slope", fits.note is None, detail)
     p, robust = likelihood_ratio(*fits.steps[2:]).p, fits.robust_p[-1]
     if p is not None and robust is not None and p < 0.05:
         outcome.check(
             f"moderation by {moderator} holds with robust errors",
             robust < 0.05,
-            f"Step 4 has p = {p:.2g} by likelihood ratio and {robust:.2g} by jackknife. The first is too small where "
-            "people differ in what brain change costs them for reasons that the models lack.",
+            f"For {moderator}, step 4 has p = {p:.2g} by likelihood ratio and {robust:.2g} by jackknife. The first is "
+            "too small where people differ in their slopes, or in what brain change costs them, in ways that the "
+            "models lack.",
         )
 
 
