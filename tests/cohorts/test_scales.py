@@ -90,3 +90,8 @@ def test_a_delivery_that_lacks_columns(tmp_path):
     found = read(tmp_path, {"2.csv": second.drop("region3")}, TABLE)
     assert "'region3'" in found.failed_checks["deliveries_have_same_columns"]
     assert len(found.listed("lacks a column")) == 10
+
+
+def test_one_persons_file_is_no_delivery(tmp_path):
+    files = {f"{n}.csv": {"id": n, "age": range(60, 66), "region": 1000 * 1.5**n + np.arange(6)} for n in range(10)}
+    assert read(tmp_path, files, TABLE | {"visit": {"order_by": "age"}}).issues.is_empty()

@@ -1,5 +1,6 @@
 """The files of a table, and tables that share a column, compared with each other."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,9 +10,10 @@ import polars as pl
 from cogspan.cohorts import scales
 from cogspan.cohorts.plausibility import CODES
 from cogspan.errors import Problem
-from cogspan.readers.findings import FILE, KEYS, Findings, some_of
+from cogspan.readers.findings import FILE, KEYS, PERSON, Findings, some_of
 from cogspan.readers.headers import Slot
 from cogspan.readers.rows import Rows
+from cogspan.readers.sheet import columns_of
 
 SAME_COLUMNS, SAME_SCALE, NO_SHIFT = "deliveries_have_same_columns", "deliveries_on_one_scale", "deliveries_agree"
 _FEWEST_FOR_A_UNIT = 3
@@ -53,7 +55,7 @@ def check_columns(rows: Rows, findings: Findings) -> None:
 
 @dataclass(frozen=True)
 class Measures:
-    """One table's numbers: `FILE`, and columns named alike in every table."""
+    """One table's numbers: `FILE`, `PERSON`, and columns named alike in every table."""
 
     values: pl.DataFrame
     names: dict[str, str]
@@ -68,8 +70,8 @@ def check_units(tables: Sequence[Measures], findings: Findings) -> None:
     deliveries = [delivery for table in tables for delivery in _deliveries(table.values)]
     deliveries.sort(key=lambda delivery: (-delivery.height, delivery[FILE][0]))
     standards: dict[str, tuple[pl.DataFrame, float]] = {}
-    seen = [column for delivery in deliveries for column in delivery.columns]
-    shared = set(pl.Series(seen, dtype=pl.String).filter(pl.Series(seen, dtype=pl.String).is_duplicated())) - {FILE}
+    seen = Counter(column for delivery in deliveries for column in delivery.columns)
+    shared = {column for column, count in seen.items() if count > 1} - {FILE}
     for delivery in deliveries:
         found: dict[str, list[scales.Mismatch]] = {}
         columns = [column for column in delivery.columns if column in shared]
@@ -95,10 +97,11 @@ def check_units(tables: Sequence[Measures], findings: Findings) -> None:
 
 
 def _deliveries(values: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    if values[FILE].n_unique() == 1:
-        yield values
-    elif (is_large := values.select(pl.len().over(FILE) >= _FEWEST_FOR_A_UNIT).to_series()).any():
-        yield from values.filter(is_large).partition_by(FILE)
+    """The files that hold several people. One person's visits say nothing about a unit."""
+    people = columns_of(values, [FILE, PERSON]).select(pl.col(PERSON).n_unique().over(FILE)).to_series()
+    if (is_group := people >= _FEWEST_FOR_A_UNIT).any():
+        values = values.drop(PERSON)
+        yield from [values] if values[FILE].n_unique() == 1 else values.filter(is_group).partition_by(FILE)
 
 
 def _without_codes(values: pl.Series) -> pl.Series:

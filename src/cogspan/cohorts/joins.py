@@ -9,7 +9,7 @@ from cogspan.errors import Problem
 from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings
 from cogspan.readers.headers import WHEN, Slot
 from cogspan.readers.rows import Rows
-from cogspan.readers.sheet import LINE
+from cogspan.readers.sheet import LINE, columns_of
 
 _TOLERANCE = 1e-6
 """Two copies of a number that were rounded differently still agree."""
@@ -105,11 +105,11 @@ def list_unmatched(tables: list[Aligned], findings: Findings) -> None:
     has_row = [table.cells[FILE].is_not_null() for table in tables]
     contents = [set(table.rows.slots) for table in tables]
     files = pl.select(pl.coalesce(table.cells[FILE] for table in tables)).to_series()
-    where = tables[0].cells.select(KEYS).with_columns(files)
+    where = columns_of(tables[0].cells, KEYS).with_columns(files)
     for at, table in enumerate(tables):
         settings = table.rows.table
         if not settings.has_visits:
-            strangers = table.rows.cells.select(PERSON, FILE).join(where, PERSON, "anti")
+            strangers = columns_of(table.rows.cells, [PERSON, FILE]).join(where, PERSON, "anti")
             findings.list_rows(strangers, "the participant has no visit in any other table")
         holders = {tuple(other for other, content in enumerate(contents) if slot in content) for slot in contents[at]}
         is_supplied = [pl.any_horizontal(has_row[other] for other in group) for group in holders or [(at,)]]

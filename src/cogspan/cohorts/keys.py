@@ -13,11 +13,12 @@ from cogspan.readers.freesurfer import is_id_header
 from cogspan.readers.headers import PARTICIPANT, VISIT, WHEN, Slot
 from cogspan.readers.rows import Rows
 from cogspan.readers.settings import ColumnSettings, IdSettings, ValueSettings
-from cogspan.readers.sheet import LINE
+from cogspan.readers.sheet import LINE, columns_of
 from cogspan.readers.spellings import as_text, parse_numbers
 from cogspan.readers.values import read_dates, read_numbers, read_variable, without_blanks
 
-_SUMMARY = r"(?i)^(?:(?:grand )?totals?|sum|mean|average|median|sd|std|stdev|min|max|count|n ?= ?\d+):?$"
+_SUMMARY = r"(?i)^(?:(?:grand )?totals?|mean|average|median|stdev|count|n ?= ?\d+):?$"
+_SUMMARY_OR_INITIALS = r"(?i)^(?:sum|sd|std|min|max):?$"
 _ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
 
 
@@ -28,7 +29,7 @@ def place_of(rows: Rows, slot: Slot, findings: Findings) -> Place:
 
 
 def whereabouts(cells: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([cells[name] for name in (*KEYS, FILE, LINE)])
+    return columns_of(cells, (*KEYS, FILE, LINE))
 
 
 def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> set[str]:
@@ -98,7 +99,9 @@ def _drop_furniture(rows: Rows, findings: Findings) -> None:
         findings.list_rows(notes, "a row holds a note, or an id and nothing else")
     if PARTICIPANT in rows.requests:
         is_summary = typed.str.contains(_SUMMARY).fill_null(False)
-        findings.list_rows(rows.cells.select(FILE).filter(is_summary), "a row holds a total or another summary")
+        if is_summary.any():
+            is_summary |= typed.str.contains(_SUMMARY_OR_INITIALS).fill_null(False)
+        findings.list_rows(columns_of(rows.cells, [FILE]).filter(is_summary), "a row holds a total or another summary")
         is_header = typed.str.strip_chars("\ufeff").str.to_lowercase() == rows.requests[PARTICIPANT].header.lower()
         is_furniture |= is_summary | is_header.fill_null(False)
     _keep(rows, ~is_furniture)

@@ -6,11 +6,11 @@ from cogspan.cohorts import deliveries, plausibility
 from cogspan.cohorts.keys import whereabouts
 from cogspan.cohorts.settings import AGE_AT_SCAN
 from cogspan.errors import Problem
-from cogspan.readers.findings import FILE, KEYS, Findings, Place
+from cogspan.readers.findings import FILE, KEYS, PERSON, Findings, Place
 from cogspan.readers.headers import WHEN, Request, Slot
 from cogspan.readers.rows import LABEL, VOID, Rows
 from cogspan.readers.settings import ValueSettings
-from cogspan.readers.sheet import LINE, tidy
+from cogspan.readers.sheet import LINE, columns_of, tidy
 from cogspan.readers.spellings import level_key
 from cogspan.readers.values import read_feature, read_variable
 
@@ -107,7 +107,7 @@ def _unvouched(rows: Rows) -> list[Slot]:
 def _measures(rows: Rows) -> deliveries.Measures:
     slots = [slot for slot in _unvouched(rows) if slot != _TIME]
     return deliveries.Measures(
-        pl.DataFrame([rows.cells[name] for name in (FILE, *(slot.column for slot in slots))]),
+        columns_of(rows.cells, (FILE, PERSON, *(slot.column for slot in slots))),
         {slot.column: rows.requests[slot].spelling for slot in slots},
         {slot.column for slot in slots if slot.role == "feature" or slot in AGES},
     )

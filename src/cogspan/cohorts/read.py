@@ -45,10 +45,10 @@ def read_cohort(name: str, settings: CohortSettings, folder: Path) -> Outcome:
     tables = _read_tables(settings, folder, findings)
     numbering = keys.number_visits(tables, findings)
     read_values(tables, findings)
-    findings_in_cells = len(findings.problems)
     participant_ids = keys.spellings(tables, PARTICIPANT, PERSON, "participant_id")
     visit_ids = keys.spellings(tables, VISIT, OCCASION, "visit_id")
-    for rows in () if findings_in_cells else tables:
+    findings.stop_at_problems()
+    for rows in tables:
         joins.drop_empty_waves(rows, findings)
         joins.collapse_table(rows, findings)
     findings.stop_at_problems()

@@ -18,7 +18,7 @@ from cogspan.readers import limits
 from cogspan.readers.paths import File
 from cogspan.readers.sheet import LINE
 
-BATCH_BYTES = 24 << 20
+BATCH_BYTES = 30 << 20
 _BLOCK_BYTES = 1 << 18
 """Small enough to stay in the processor's cache between two passes."""
 _QUOTED = re.compile(rb'"[^"\n]*"')

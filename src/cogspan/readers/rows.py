@@ -14,7 +14,7 @@ from cogspan.readers.formats import open_sheet, reading
 from cogspan.readers.headers import PARTICIPANT, VISIT, Plan, Request, Slot, plan_for, recognise
 from cogspan.readers.paths import File, find_files
 from cogspan.readers.settings import WAVE, TableSettings
-from cogspan.readers.sheet import LINE, Sheet, fold
+from cogspan.readers.sheet import LINE, Sheet, columns_of, fold
 from cogspan.readers.spellings import as_text, level_key, parse_numbers, plain, with_decimal_points
 
 VOID, LABEL = "void:", "label:"
@@ -120,7 +120,7 @@ def _cells(table: TableSettings, batch: list[File], sheet: Sheet, plan: Plan) ->
     numeric = values - texts - {at for slot, at in uses if _may_be_codes(table, slot)}
     wanted = {at for _, at in uses} | {other for at in values for other in voids.witnesses(plan.headers, at)}
     cells = sheet.read(sorted(wanted or {0}), () if table.decimal == "," else numeric)
-    if sheet.is_text and _needs_rereading(cells.select(map(str, sorted(values - texts)))):
+    if sheet.is_text and _needs_rereading(columns_of(cells, map(str, values - texts))):
         cells = sheet.read(sorted(wanted), ())
     if cells.is_empty():
         raise InputError(Problem(name, "the table is empty: it has a header but no rows", "export it again with rows"))

@@ -1,7 +1,7 @@
 """A table in a file, whatever the format: its headers now, and the columns that are asked for later."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -48,6 +48,11 @@ def header_row(rows: Sequence[Sequence[str]], recognise: Recognise) -> tuple[int
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     widest = max(filled, default=0)
     return next((at for at, count in enumerate(filled) if count >= max(0.8 * widest - 1, min(widest, 2))), 0), 0
+
+
+def columns_of(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Like `select`, which takes a third of a second on a frame with 1,400 columns."""
+    return pl.DataFrame([frame[name] for name in names])
 
 
 def without_lines(cells: pl.DataFrame, positions: Sequence[int]) -> pl.DataFrame:

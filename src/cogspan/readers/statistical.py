@@ -20,10 +20,14 @@ _READERS: dict[str, Any] = {
     ".xpt": pyreadstat.read_xport,
 }
 SUFFIXES = tuple(_READERS)
+_TRANSPORT_RECORD = 80
 _LETTERED = [f".{letter}" for letter in f"{ascii_letters}_"]
 
 
 def open_statistical(file: File, encoding: str | None) -> Sheet:
+    # A transport file does not state its number of rows, so one that is cut short would read without complaint.
+    if file.path.suffix.lower() == ".xpt" and file.path.stat().st_size % _TRANSPORT_RECORD:
+        raise ValueError("it ends in the middle of a record")
     load = partial(_READERS[file.path.suffix.lower()], file.path, encoding=encoding, output_format="dict")
     _, meta = load(metadataonly=True)
     headers: list[str] = meta.column_names
