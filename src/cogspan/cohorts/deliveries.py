@@ -113,8 +113,9 @@ def check_shift(name: str, features: pl.DataFrame, visits: pl.DataFrame, finding
 
     `visits` has the keys, `FILE` and the variables for each row of `features`.
     """
-    files = visits.filter(pl.col("age").is_not_null())[FILE].drop_nulls().value_counts(name="rows")
-    files = files.filter(pl.col("rows") >= _FEWEST_FOR_A_SHIFT).sort("rows", FILE, descending=[True, False])[FILE]
+    sizes_of_files = visits.filter(pl.col("age").is_not_null())[FILE].drop_nulls().value_counts(name="rows")
+    large = sizes_of_files.filter(pl.col("rows") >= _FEWEST_FOR_A_SHIFT)
+    files = large.sort("rows", FILE, descending=[True, False])[FILE]
     if len(files) < 2:
         return
     from scipy.special import stdtrit

@@ -126,7 +126,8 @@ def plan_for(table: TableSettings, file_headers: Sequence[str]) -> Plan:
     plan.requests = _named_requests(table, headers)
     by_name = dict(plan.requests)
     for wave in (table.visit and table.visit.waves) or [None]:
-        positions = {slot: at for slot, ask in by_name.items() if (at := headers.named(_at_wave(ask.header, wave)))}
+        positions = {slot: headers.named(_at_wave(request.header, wave)) for slot, request in by_name.items()}
+        positions = {slot: found for slot, found in positions.items() if found}
         twins = {
             at: slot.name
             for slot, found in positions.items()

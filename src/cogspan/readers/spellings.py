@@ -35,7 +35,7 @@ def plain(values: pl.Series) -> pl.Series:
     if values.dtype == pl.Float32:
         # By its shortest spelling, so that 2.435 does not become 2.434999942779541.
         return values.cast(pl.String).cast(pl.Float64)
-    if values.dtype.is_integer() and max(abs(values.min() or 0), abs(values.max() or 0)) > 2**53:  # type: ignore[arg-type]
+    if values.dtype.is_integer() and (values.cast(pl.Float64).abs() >= 2**53).any():
         return values.cast(pl.String)
     if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
         return values.cast(pl.Float64)

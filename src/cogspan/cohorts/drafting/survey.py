@@ -45,7 +45,8 @@ def survey(paths: list[Path], folder: Path) -> tuple[list[Survey], list[Problem]
         is_related = path.parts[:2] == folder.parts[:2]
         name = (Path(os.path.relpath(path, folder)) if is_related else path).as_posix()
         groups.setdefault(_with_placeholders(name), []).append(File(path, name))
-    surveys, problems = [], []
+    surveys: list[Survey] = []
+    problems: list[Problem] = []
     for pattern, files in groups.items():
         try:
             with reading(files[0].name):
