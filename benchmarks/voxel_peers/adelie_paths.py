@@ -15,11 +15,11 @@ for fold in range(folds):
     training = fold_of != fold
     features, outcome = np.asfortranarray(X[training]), y[training].astype(np.float32)
     for mix, path in zip(mixes, penalties.reshape(-1, steps).astype(np.float32), strict=True):
-        start = time.perf_counter()
+        start = time.process_time()
         found = adelie.grpnet(
             features, adelie.glm.gaussian(outcome), alpha=mix, lmda_path=path, early_exit=False, progress_bar=False
         )
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
         if fold == 0:
             fits.append(np.column_stack([found.intercepts, found.betas.toarray()]))
 np.concatenate(fits).astype(np.float64).tofile(folder / "fits")

@@ -21,10 +21,10 @@ for (fold in seq_len(sizes[3]) - 1) {
   for (m in seq_along(mixes)) {
     # glmnet divides its ridge term by the outcome's standard deviation.
     stretch <- mixes[m] + (1 - mixes[m]) * spread
-    start <- Sys.time()
+    start <- sum(proc.time()[1:2])
     found <- glmnet(features, y[training], alpha = mixes[m] / stretch, lambda = penalties[, m] * stretch,
                     standardize = FALSE)
-    seconds <- seconds + as.numeric(Sys.time() - start, units = "secs")
+    seconds <- seconds + sum(proc.time()[1:2]) - start
     if (fold == 0) fits <- c(fits, as.matrix(coef(found)))
   }
 }

@@ -117,7 +117,7 @@ def descend(gram: Floats, gradient: Floats, l1: float, l2: float, coefficients: 
         if worst <= slack:
             return True
         # A factorisation costs about as much as this many sweeps.
-        if active > 0 and sweeps >= 3 + active // 40:
+        if active > 0 and sweeps >= 3 + active // 20:
             _newton(gram, gradient, l1, l2, coefficients)
             sweeps = 0
             continue

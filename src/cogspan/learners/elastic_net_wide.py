@@ -17,7 +17,8 @@ Solving = Generator[Floats, Floats, "Solution"]
 
 _MOST_STEPS = 500
 _BLOCK = 512
-_NEARLY = 0.9
+# Shares of the L1 penalty. They set the speed, and never the answer.
+_NEARLY, _BAND, _ROUGHLY = 0.93, 0.05, 0.007
 
 
 class NotConverged(ArithmeticError):
@@ -99,23 +100,26 @@ class Primal:
             # Columns near the threshold are watched one by one, since a product with all of them is dear.
             watched = np.flatnonzero((np.abs(correlations) > _NEARLY * l1) & ~self.is_member)
             values = correlations[watched]
-            is_solved = False
+            # The first solve only has to show which columns are still missing.
+            allowed, is_solved = max(slack, _ROUGHLY * l1), False
             while (violators := np.flatnonzero(np.abs(values) > l1 + slack)).size or not is_solved:
                 strongest = np.argsort(-np.abs(values[violators]), kind="stable")[: 30 + len(self.members) // 3]
                 self._admit(watched[violators[strongest]])
-                if not descend(self.gram, self.gradient, l1, l2, self.coefficients, slack):
+                if not descend(self.gram, self.gradient, l1, l2, self.coefficients, allowed):
                     raise NotConverged
                 fitted = self.coefficients @ self.block
-                self.residual, is_solved = fold.y - fitted * fold.weights, True
+                self.residual = fold.y - fitted * fold.weights
                 watched = watched[~self.is_member[watched]]
                 values = values[: len(watched)]
                 row_products(fold.columns, watched, fold.scaled(self.residual), values)
+                values *= 1 + (allowed - slack) / (2 * l1)  # Admits the near misses of a rough solve.
+                allowed, is_solved = slack, allowed == slack
             correlations = yield fold.scaled(self.residual)
             if self.is_member[np.abs(correlations) > l1 + 2 * slack].all():
                 self.trail.extend(l1, self.residual, correlations)
                 active = self.coefficients != 0
                 solution = fold.solution(self.members[active], self.coefficients[active], fitted)
-                if active.sum() < 0.7 * active.size:
+                if active.sum() < 0.85 * active.size:
                     self._keep(np.flatnonzero(active))
                 return solution
         raise NotConverged
@@ -164,26 +168,32 @@ class Dual:
     def solve(self, l1: float, l2: float, slack: float) -> Solving:
         fold = self.fold
         residual, correlations = self.trail.guess(l1)
-        last_distance = np.inf
+        last_distance, is_measured = np.inf, False
+        # Steps look only at the columns near the threshold. The fit is accepted once all have been measured.
+        watched = _near(correlations, l1)
         for _ in range(_MOST_STEPS):
             changes = self._follow(correlations, l1)
             fitted = (self._times_gram(residual) / fold.size - l1 * self.signed_sum) / l2
             downhill = fold.y - fitted * fold.weights - residual
             # By Cauchy-Schwarz, this bounds how far any column is from its optimality condition.
-            distance = np.linalg.norm(downhill) / np.sqrt(fold.size)
+            distance = float(np.linalg.norm(downhill) / np.sqrt(fold.size))
             is_stalled = changes <= 2 and last_distance * 0.9 < distance < self._rounding(residual, l2)
-            # A guess is never accepted unmeasured, or its rounding would grow along the path.
-            if is_stalled or (distance <= slack and last_distance < np.inf):
+            if distance > slack and not is_stalled:
+                step = self._newton_step(downhill, fold.size * l2, max(0.3 * slack / distance, 0.003))
+                start, end = correlations[watched], np.empty(len(watched), correlations.dtype)
+                row_products(fold.columns, watched, fold.scaled(residual + step), end)
+                length = _step_length(start, end, l1, float(downhill @ step) * l2 / fold.size)
+                residual, correlations[watched] = residual + length * step, start + length * (end - start)
+                last_distance, is_measured = distance, False
+            elif not is_measured:
+                correlations, is_measured = (yield fold.scaled(residual)), True
+                strays = np.flatnonzero(_signs(correlations, l1) != self.signs)
+                watched = np.union1d(np.r_[watched, strays], _near(correlations, l1))
+            else:
                 self.trail.extend(l1, residual, correlations)
                 active = np.flatnonzero(self.signs != 0)
                 coefficients = (correlations[active] - l1 * self.signs[active].astype(correlations.dtype)) / l2
                 return fold.solution(active, coefficients, fitted)
-            step = self._newton_step(downhill, fold.size * l2, max(0.3 * slack / max(distance, slack), 0.003))
-            reached = yield fold.scaled(residual + step)
-            length = self._step_length(correlations, reached, l1, float(downhill @ step) * l2 / fold.size)
-            residual = residual + length * step
-            correlations = reached if length == 1 else correlations + length * (reached - correlations)
-            last_distance = distance
         raise NotConverged
 
     def _rounding(self, residual: Floats, l2: float) -> float:
@@ -242,18 +252,23 @@ class Dual:
         if failure:
             raise NotConverged
 
-    def _step_length(self, start: Floats, end: Floats, l1: float, promised: float) -> float:
-        """Armijo's rule. Only the columns that cross the threshold make the objective differ from its model."""
-        crossing = np.flatnonzero(_signs(end, l1) != self.signs)
-        signs, origin = self.signs[crossing], start[crossing].astype(np.float64)
-        change, length = end[crossing] - origin, 1.0
-        while length > 1e-6:
-            there = origin + length * change
-            excess, modelled = np.maximum(np.abs(there) - l1, 0), signs * there - l1 * np.abs(signs)
-            if (excess @ excess - modelled @ modelled) / 2 <= (0.9 * length - length**2 / 2) * promised:
-                break
-            length /= 2
-        return length
+
+def _step_length(start: Floats, end: Floats, l1: float, promised: float) -> float:
+    """Armijo's rule. Only the columns that cross the threshold make the objective differ from its quadratic model."""
+    crossing = _signs(end, l1) != _signs(start, l1)
+    signs, origin = _signs(start[crossing], l1), start[crossing].astype(np.float64)
+    change, length = end[crossing] - origin, 1.0
+    while length > 1e-6:
+        there = origin + length * change
+        excess, modelled = np.maximum(np.abs(there) - l1, 0), signs * there - l1 * np.abs(signs)
+        if (excess @ excess - modelled @ modelled) / 2 <= (0.9 * length - length**2 / 2) * promised:
+            break
+        length /= 2
+    return length
+
+
+def _near(correlations: Floats, l1: float) -> Indices:
+    return np.flatnonzero(np.abs(np.abs(correlations) - l1) < _BAND * l1)
 
 
 def _signs(correlations: Floats, l1: float) -> NDArray[np.int8]:
