@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from cogspan.learners.base import Learner, Matrix
 from cogspan.learners.evidence import tune
@@ -78,13 +79,18 @@ class KernelLearner(Learner):
         return {"left_right_pairs": len(self.view_.pairs), "kernel_centres": len(self.surface_.centres)}
 
     def portable(self, X: Matrix) -> Self:
-        """The centres, which were training rows, give way to draws from the factor model of the features."""
-        rng = np.random.default_rng(self.seed)
-        real = self.scaling_.apply(self._checked(X)[:3000])
-        centres = self.view_.apply(self.scaling_.simulate(_PORTABLE_CENTRES, rng))
-        rows = np.vstack([real, self.scaling_.simulate(3 * _PORTABLE_CENTRES, rng)])
+        """The centres, which were training rows, give way to draws from the factor model of the features.
+
+        The new heights are fitted on further draws and not on X, so that they cannot carry anybody's own error.
+        """
+        # Seeded by the fit, so that the fold models' approximation errors average out.
+        rng = np.random.default_rng(xxh3_64_intdigest(self.surface_.heights.tobytes()))
+        centres, rows = (
+            np.vstack([self.view_.apply(self.scaling_.simulate(_PORTABLE_CENTRES, rng)) for _ in range(batches)])
+            for batches in (1, 5)
+        )
         learner = copy(self)
-        learner.surface_ = self.surface_.moved_to(centres, self.view_.apply(rows))
+        learner.surface_ = self.surface_.moved_to(0.8 * centres, rows)
         return learner
 
     def to_state(self) -> State:
