@@ -26,7 +26,7 @@ def penalty_grid(X: Floats, y: Floats, mixes: Sequence[float], count: int, small
 
 
 def solve_paths(
-    X: Floats, y: Floats, held_out: ArrayLike, mixes: Sequence[float], penalties: Floats, tolerance: float = 1e-4
+    X: Floats, y: Floats, held_out: ArrayLike, mixes: Sequence[float], penalties: Floats, tolerance: float = 3e-4
 ) -> list[list[list[Solution]]]:
     """The solutions by fold, mix and penalty.
 
@@ -115,7 +115,7 @@ def _wide_paths(X: Floats, y: Floats, held_out: NDArray[np.bool_], steps: list[S
 
 
 def _path(fold: Fold, correlations: Floats, steps: Steps, found: list[Solution]) -> Generator[Floats, Floats, None]:
-    solver: Primal | Dual = Primal(fold, Trail(fold.y, correlations))
+    solver: Primal | Dual = Primal(fold, Trail(fold.y, correlations), least_l2=steps[-1][1])
     for l1, l2, slack in steps:
         if isinstance(solver, Primal) and _suits_dual(solver, l1, l2):
             solver = Dual(fold, solver.trail)

@@ -86,12 +86,13 @@ class Trail:
 class Primal:
     """For few active columns: descent on the Gram matrix of a working set, which grows until nothing violates."""
 
-    def __init__(self, fold: Fold, trail: Trail) -> None:
+    def __init__(self, fold: Fold, trail: Trail, least_l2: float) -> None:
         self.fold, self.trail = fold, trail
         self.residual = fold.y
         self.members, self.is_member = np.empty(0, np.intp), np.zeros(len(fold.columns), bool)
         self.coefficients, self.gradient, self.gram = np.empty(0), np.empty(0), np.empty((0, 0))
-        self.block = np.empty((0, len(fold.y)))
+        # Without a ridge, only double precision keeps a nearly singular Gram matrix positive.
+        self.block = np.empty((0, len(fold.y)), fold.columns.dtype if least_l2 > 1e-3 else np.float64)
 
     def solve(self, l1: float, l2: float, slack: float) -> Solving:
         fold = self.fold
@@ -107,7 +108,7 @@ class Primal:
                 self._admit(watched[violators[strongest]])
                 if not descend(self.gram, self.gradient, l1, l2, self.coefficients, allowed):
                     raise NotConverged
-                fitted = self.coefficients @ self.block
+                fitted = self.coefficients.astype(self.block.dtype) @ self.block
                 self.residual = fold.y - fitted * fold.weights
                 watched = watched[~self.is_member[watched]]
                 values = values[: len(watched)]
@@ -128,11 +129,11 @@ class Primal:
         if not entrants.size:
             return
         self.is_member[entrants] = True
-        old, new = len(self.members), self.fold.centred(entrants).astype(np.float64)
+        old, new = len(self.members), self.fold.centred(entrants).astype(self.block.dtype)
         self.block = np.concatenate([self.block, new])
         gram = np.empty((len(self.block), len(self.block)))
         gram[:old, :old] = self.gram
-        gram[old:] = (new * (self.fold.weights / self.fold.size)) @ self.block.T
+        gram[old:] = (new * (self.fold.weights / self.fold.size).astype(new.dtype)) @ self.block.T
         gram[:old, old:] = gram[old:, :old].T
         self.gram = gram
         self.members = np.concatenate([self.members, entrants])
@@ -170,7 +171,7 @@ class Dual:
         residual, correlations = self.trail.guess(l1)
         last_distance, is_measured = np.inf, False
         # Steps look only at the columns near the threshold. The fit is accepted once all have been measured.
-        watched = _near(correlations, l1)
+        is_watched = _is_near(correlations, l1)
         for _ in range(_MOST_STEPS):
             changes = self._follow(correlations, l1)
             fitted = (self._times_gram(residual) / fold.size - l1 * self.signed_sum) / l2
@@ -180,6 +181,7 @@ class Dual:
             is_stalled = changes <= 2 and last_distance * 0.9 < distance < self._rounding(residual, l2)
             if distance > slack and not is_stalled:
                 step = self._newton_step(downhill, fold.size * l2, max(0.3 * slack / distance, 0.003))
+                watched = np.flatnonzero(is_watched)
                 start, end = correlations[watched], np.empty(len(watched), correlations.dtype)
                 row_products(fold.columns, watched, fold.scaled(residual + step), end)
                 length = _step_length(start, end, l1, float(downhill @ step) * l2 / fold.size)
@@ -187,8 +189,7 @@ class Dual:
                 last_distance, is_measured = distance, False
             elif not is_measured:
                 correlations, is_measured = (yield fold.scaled(residual)), True
-                strays = np.flatnonzero(_signs(correlations, l1) != self.signs)
-                watched = np.union1d(np.r_[watched, strays], _near(correlations, l1))
+                is_watched |= _is_near(correlations, l1) | (_signs(correlations, l1) != self.signs)
             else:
                 self.trail.extend(l1, residual, correlations)
                 active = np.flatnonzero(self.signs != 0)
@@ -267,8 +268,8 @@ def _step_length(start: Floats, end: Floats, l1: float, promised: float) -> floa
     return length
 
 
-def _near(correlations: Floats, l1: float) -> Indices:
-    return np.flatnonzero(np.abs(np.abs(correlations) - l1) < _BAND * l1)
+def _is_near(correlations: Floats, l1: float) -> NDArray[np.bool_]:
+    return np.abs(np.abs(correlations) - l1) < _BAND * l1
 
 
 def _signs(correlations: Floats, l1: float) -> NDArray[np.int8]:
