@@ -109,7 +109,7 @@ def _error(model: Any, table: AgeTable, rows: NDArray[np.bool_]) -> float:
 
 
 def _null(table: AgeTable, learner: str, permutations: int) -> ModelNull:
-    folds = (NullFold(train, test, table.X[train], table.X[test]) for train, test in KFold(10).split(table.X))
+    folds = (NullFold(train, test, table.X[train], table.X[test]) for train, test in KFold(5).split(table.X))
     return model_null(folds, table.ages, learner=learner, permutations=permutations, seed=0)
 
 
@@ -136,7 +136,7 @@ def _nulls() -> Iterator[Row]:
     table = AgeTable(wide.name, wide.people, wide.X[:, :1363], wide.ages, wide.features[:1363])
     _null(synthetic_regions(50, 2), "xgboost", 1)  # Compiles.
     found = timed(lambda: _null(table, "xgboost", 31))
-    test = partial(permutation_test_score, cv=KFold(10), n_permutations=1, scoring="neg_mean_absolute_error")
+    test = partial(permutation_test_score, cv=KFold(5), n_permutations=1, scoring="neg_mean_absolute_error")
     peer = timed(lambda: test(_papers_trees(), table.X, table.ages))
     null, (observed, (shuffle,), _) = found.answer, peer.answer
     quality = (
@@ -144,7 +144,7 @@ def _nulls() -> Iterator[Row]:
         f"{null.null['mae'].mean():.2f} ± {null.null['mae'].std():.2f} against {-shuffle:.2f}; "
         "the peer is extrapolated from 2 of the 32 cross-validations"
     )
-    size = "537 × 1,363, 10 folds, 31 shuffles"
+    size = "537 × 1,363, 5 folds, 31 shuffles"
     yield Row("Model null, 180 trees", size, found.seconds, quality, "permutation_test_score", 16 * peer.seconds, 5)
 
 

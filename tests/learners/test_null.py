@@ -30,7 +30,7 @@ def test_trees_boosted_together_are_xgboosts():
     fold = BinnedFold.of(table.X[:350], table.X[350:])
     outcomes = np.column_stack([shuffled(table.ages, 0, number)[:350] for number in range(3)])
     peer = XGBRegressor(max_depth=2, n_estimators=40, learning_rate=0.1, n_jobs=1)
-    expected = np.column_stack([peer.fit(fold.train.T, ages).predict(fold.test.T) for ages in outcomes.T])
+    expected = np.column_stack([peer.fit(table.X[:350], ages).predict(table.X[350:]) for ages in outcomes.T])
     # Where two splits divide the training rows alike, a test row may go either way.
     assert np.mean(np.abs(fold.predict(outcomes, 40, 0.1) - expected) < 1e-3) > 0.95
 
@@ -43,18 +43,14 @@ def test_the_ridge_is_scikit_learns(regions):
     assert np.abs(ours - BayesianRidge().fit(Z[:150], table.ages[:150]).predict(Z[150:])).mean() < 0.6
 
 
-def test_metrics_are_those_of_pooled_predictions():
+def test_metrics_are_those_of_xgboosts_pooled_predictions():
     found = run("xgboost", permutations=2)
     peer = XGBRegressor(max_depth=2, n_estimators=180, learning_rate=0.1, n_jobs=1)
     for number in range(3):
-        ages, predicted = shuffled(TABLE.ages, 0, number), np.empty(120)
-        for train, test in KFold(3).split(ages):
-            fold = BinnedFold.of(TABLE.X[train], TABLE.X[test])
-            predicted[test] = fold.predict(ages[train, None], 180, 0.1)[:, 0]
+        ages = shuffled(TABLE.ages, 0, number)
+        predicted = cross_val_predict(peer, TABLE.X, ages, cv=KFold(3))
         for name, metric in {"mae": mean_absolute_error, "rmse": root_mean_squared_error, "r2": r2_score}.items():
             assert [found.observed[name], *found.null[name]][number] == pytest.approx(metric(ages, predicted), rel=0.01)
-    plain = mean_absolute_error(TABLE.ages, cross_val_predict(peer, TABLE.X, TABLE.ages, cv=KFold(3)))
-    assert found.observed["mae"] == pytest.approx(plain, rel=0.06)
 
 
 @both

@@ -11,10 +11,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from cogspan.learners import boosting
 from cogspan.learners.base import Matrix
 from cogspan.learners.scaling import column_quantiles
 
-_BINS = 64
+_BINS = 256
+"""XGBoost's default. Its own cuts are used too, so the trees are the ones that it would grow."""
 _L2 = np.float32(1)
 
 
@@ -29,18 +31,20 @@ def _best_splits(
     nodes = values.shape[1] // 2
     best = totals[:nodes] * totals[:nodes] / (totals[nodes:] + _L2)
     splits = np.full(nodes, -1, np.int32)
-    histogram = np.empty((_BINS, 2 * nodes), np.float32)
+    histogram = np.zeros((_BINS, 2 * nodes), np.float32)
     left = np.empty(2 * nodes, np.float32)
     for feature in range(len(bins)):
-        histogram[:] = 0
+        top = 0
         for row in range(len(values)):
             place = bins[feature, row]
+            top = max(top, place)
             for lane in range(2 * nodes):
                 histogram[place, lane] += values[row, lane]
         left[:] = 0
-        for place in range(_BINS - 1):
+        for place in range(top + 1):
             for lane in range(2 * nodes):
                 left[lane] += histogram[place, lane]
+                histogram[place, lane] = 0
             split = np.int32(feature * _BINS + place)
             for node in range(nodes):
                 sum_left, count_left = left[node], left[nodes + node]
@@ -61,12 +65,15 @@ class BinnedFold:
 
     @classmethod
     def of(cls, train_X: Matrix, test_X: Matrix) -> Self:
-        edges = column_quantiles(train_X, list(np.arange(1, _BINS) / _BINS)).T
+        medians = column_quantiles(train_X, [0.5])[0].astype(np.float32)
+        train_X, test_X = (np.where(np.isnan(X), medians, X) for X in (train_X, test_X))
+        starts, cuts = boosting.quantise(train_X, np.zeros(len(train_X)), _BINS).get_quantile_cut()
 
         def binned(X: Matrix) -> NDArray[np.uint8]:
             bins = np.empty(X.T.shape, dtype=np.uint8)
-            for feature, (column, cuts) in enumerate(zip(X.T, edges, strict=True)):
-                bins[feature] = np.searchsorted(cuts, np.where(np.isnan(column), cuts[_BINS // 2 - 1], column))
+            for feature, own in enumerate(np.split(cuts, starts[1:-1])):
+                # The first and last cuts only bound the range.
+                bins[feature] = np.searchsorted(own[1:-1], X[:, feature], side="right")
             return bins
 
         return cls(binned(train_X), binned(test_X))
