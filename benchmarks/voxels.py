@@ -75,7 +75,7 @@ def _solvers(
         seconds, theirs = run(X, y, fold_of, folds, np.array(MIXES)[chosen], penalties[chosen])
         mine = np.array([np.r_[fit.intercept, fit.dense(columns)] for m in chosen for fit in ours.answer[0][m]])
         excess = objectives(mine, chosen) / objectives(theirs, chosen) - 1
-        assert excess.max() < 1e-5, f"the objective is worse than {peer}'s"
+        assert excess.max() < 1e-6, f"the objective is worse than {peer}'s"
         paths = folds * len(chosen)
         quality = (
             f"objective against the peer's in fold 1: {excess.mean():+.0e} on average, {excess.max():+.0e} at worst"

@@ -6,9 +6,11 @@ import polars as pl
 import pytest
 from scipy.io import savemat
 
+from cogspan.ages.portable import bundle
 from cogspan.ages.settings import ModelSettings
-from cogspan.ages.steps import score, train
+from cogspan.ages.steps import adopt, score, train
 from cogspan.ages.tables import AGE_GAPS
+from cogspan.compute import Compute
 from cogspan.errors import InputError, Skipped
 from cogspan.sample import Sample
 from cogspan.voxels.atlas import label_names
@@ -141,6 +143,18 @@ def test_maps_without_ageing_do_not_beat_the_mean(tmp_path, learner):
     sample, age = sample_with(table, matrix_of(table["age"], loss=0), tmp_path), table["age"].to_numpy()
     errors = np.abs(predictions(train(sample, settings).fitted, sample, settings) - age)
     assert 0.95 < errors.mean() / np.abs(age - age.mean()).mean() < 1.15
+
+
+def test_workers_and_export_change_no_age(tmp_path):
+    table, settings = people(50), model(learner="elastic_net", harmonise=True)
+    sample = sample_with(table, matrix_of(table["age"]), tmp_path)
+    fitted = train(sample, settings).fitted
+    assert train(sample, settings, Compute(workers=2)).fitted["model_id"] == fitted["model_id"]
+    (tmp_path / "model.cogspan").write_bytes(bundle(fitted, sample, settings)[0])
+    importing = model(imported=tmp_path / "model.cogspan")
+    external = sample_with(EXTERNAL, matrix_of(EXTERNAL["age"], 1), tmp_path, "b")
+    theirs = predictions(adopt(None, [], importing).fitted, external, importing)
+    np.testing.assert_array_equal(theirs, predictions(fitted, external, settings))
 
 
 def test_auto_leans_on_the_learner_that_suits_the_signal(tmp_path):

@@ -90,9 +90,6 @@ class ElasticNetLearner(Learner):
         tuned = tune(self._scaled(ordered), target, SEARCHES[self.effort])
         self.coef_, self.intercept_ = tuned.coefficients, tuned.intercept
         self.mix_, self.penalty_ = tuned.mix, tuned.penalty
-        self.held_out_predictions_ = (
-            None if draws is None else tuned.held_out[np.argsort(draws, kind="stable").argsort()]
-        )
         return self
 
     def describe(self) -> State:
@@ -109,7 +106,7 @@ class ElasticNetLearner(Learner):
         return np.column_stack([self._scaled(X) * self.coef_, np.full(len(X), self.intercept_)])
 
     def to_state(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "held_out_predictions_"}
+        return dict(vars(self))
 
     @classmethod
     def from_state(cls, state: State) -> Self:
