@@ -17,7 +17,7 @@ from cogspan.lifestyle.analysis import run
 from cogspan.lifestyle.bootstrap import bootstrap_ratio_test
 from cogspan.lifestyle.growth import GrowthFit, fit_growth
 from cogspan.lifestyle.panel import Panel, sandwich
-from cogspan.lifestyle.selection import compare_solutions
+from cogspan.lifestyle.selection import Rules, compare_solutions
 from cogspan.lifestyle.settings import LifestyleSettings
 from cogspan.lifestyle.tables import LIFESTYLE_FITS
 from cogspan.lifestyle.vlmr import vlmr_test
@@ -25,6 +25,7 @@ from tests.lifestyle import synthetic
 from tests.support import sample_of
 
 PEOPLE, STARTS, PEER_STARTS, SEED = 537, 500, 50, 7000
+QUICK = Rules(draws=40)
 
 
 def _flexmix(panel: Panel) -> pl.DataFrame:
@@ -74,19 +75,19 @@ def scaling(scale: float) -> Iterator[Row]:
 
 
 def _chosen(panel: Panel, seed: int) -> int:
-    return next(solution.classes for solution in compare_solutions(panel, seed=seed) if solution.is_chosen)
+    return next(solution.classes for solution in compare_solutions(panel, rules=QUICK, seed=seed) if solution.is_chosen)
 
 
 def _p_values(panel: Panel, true: GrowthFit, seed: int) -> tuple[float, float]:
     extra = fit_growth(panel, true.mixture.classes + 1, seed=seed)
     ratio = 2 * (extra.log_likelihood - true.log_likelihood)
     vlmr = vlmr_test(ratio, extra.mixture.derivatives(panel), true.mixture.derivatives(panel))
-    return vlmr.p, bootstrap_ratio_test(panel, extra, true, seed=seed)
+    return vlmr.p, bootstrap_ratio_test(panel, extra, true, 40, seed)
 
 
-def accuracy(choices: int = 20, tests: int = 200) -> Iterator[str]:
+def accuracy(choices: int = 3, tests: int = 80) -> Iterator[str]:
     """How often each class count is chosen, the tests' false positives, and the bands' coverage."""
-    seeds = range(SEED, SEED + choices)
+    seeds = range(2 * SEED, 2 * SEED + choices)
     for kind in synthetic.ONE_CLASS:
         yield f"One class, {kind}: {dict(Counter(_chosen(synthetic.one_class(kind, s), s) for s in seeds))}"
     for kind in synthetic.THREE_CLASSES:

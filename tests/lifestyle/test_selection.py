@@ -24,7 +24,7 @@ def test_planted_classes_are_recovered_in_order_with_a_fifth_of_waves_missing(ki
     assert (chosen.posteriors.argmax(axis=1) == truth).mean() > 0.88
 
 
-@pytest.mark.parametrize("kind", [kind for kind in synthetic.ONE_CLASS if "binomial" not in kind])
+@pytest.mark.parametrize("kind", synthetic.ONE_CLASS)
 def test_one_class_data_yield_one_class(kind):
     chosen, _ = compare(synthetic.one_class(kind, 0))
     assert chosen.classes == 1
@@ -41,7 +41,7 @@ def test_correlation_alone_would_have_made_classes():
 def test_a_coarse_count_can_pass_every_rule_but_the_one_class_test():
     chosen, mixtures = compare(synthetic.one_class("count with a floor and a ceiling", 0), [3])
     assert chosen.classes == 1
-    assert len(mixtures[3].faults) == 1 and mixtures[3].p_one_class > 0.05
+    assert len(mixtures[3].faults) == 1 and mixtures[3].one_class_z < 3
     assert sorted(mixtures) == [1, 3]
 
 

@@ -28,7 +28,14 @@ def run(sample: Sample, settings: LifestyleSettings, compute: Compute = SERIAL) 
     scales = scales_of(rows, settings)
     people = _scores(rows, settings, scales, outcome)
     outcome.fitted = {"cohorts": sample.cohorts, "scales": scales, "mixture": None}
-    rules = Rules(settings.criterion, settings.min_entropy, settings.min_class_share, settings.alpha, settings.draws)
+    rules = Rules(
+        settings.criterion,
+        settings.min_entropy,
+        settings.min_class_share,
+        settings.alpha,
+        settings.draws,
+        settings.min_one_class_z,
+    )
     starts, seed = Starts(settings.starts, settings.finished_starts), seed_for(settings.seed, "lifestyle")
     try:
         trajectories = trajectories_to_fit(rows, settings, outcome)
@@ -73,10 +80,12 @@ def _scores(rows: pl.DataFrame, settings: LifestyleSettings, scales: Scales, out
     if people["cumulative"].is_null().all():
         raise Skipped(f"nobody has the {settings.min_waves} waves that a cumulative score needs; see `min_waves`")
     firsts = rows.unique("person", keep="first", maintain_order=True).select(*VISIT_KEY, "person")
+    firsts = firsts.join(people, on="person", maintain_order="left")
+    is_short, reason = pl.col("cumulative").is_null(), f"The person has fewer than {settings.min_waves} waves"
+    outcome.leave_out(firsts.filter(is_short), f"{reason}, so no cumulative score.", settings.name)
     for column, variable in _variables(people, settings).items():
         if column != "class":
-            short = firsts.join(people.filter(pl.col(column).is_null()), on="person", how="semi")
-            outcome.leave_out(short, f"The person has fewer than {settings.min_waves} waves for this score.", variable)
+            outcome.leave_out(firsts.filter(~is_short, pl.col(column).is_null()), f"{reason} with amounts.", variable)
     if settings.preset:
         check_never_smoked(rows, outcome)
     return people

@@ -1,8 +1,6 @@
-"""Parametric bootstrap tests with a fixed number of draws, so that p = (hits + 1) / (draws + 1)."""
+"""Parametric bootstrap tests with a fixed number of draws."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +12,7 @@ from cogspan.lifestyle.random_effects import RandomEffectsFit, refit_likelihood
 from cogspan.seeds import seed_for
 
 _VALUES_AT_ONCE = 2**16
+_LEAST_REFITS = 5
 _NULL_STARTS = replace(
     BOOTSTRAP_STARTS, random=1, finished=2, iterations=3
 )  # The model that made the data is a good start.
@@ -55,18 +54,6 @@ def _batches(panel: Panel, draws: int, seed: int) -> list[list[int]]:
     return [seeds[first : first + size] for first in range(0, draws, size)]
 
 
-def _p_value(
-    observed: float,
-    statistic: Callable[[Any, list[int]], Array],
-    test: _Ratio | _Advantage,
-    batches: list[list[int]],
-    label: str,
-    compute: Compute,
-) -> float:
-    null = np.concatenate(list(compute.map(statistic, test, batches, label, resumable=True)))
-    return float(((null >= observed).sum() + 1) / (len(null) + 1))
-
-
 def bootstrap_ratio_test(
     panel: Panel, larger: GrowthFit, smaller: GrowthFit, draws: int = 99, seed: int = 0, compute: Compute = SERIAL
 ) -> float:
@@ -76,7 +63,8 @@ def bootstrap_ratio_test(
         return 1.0
     test = _Ratio(panel, larger.mixture, smaller.mixture)
     label = f"Bootstrap test of {larger.mixture.classes} classes"
-    return _p_value(gain, _null_ratios, test, _batches(panel, draws, seed), label, compute)
+    null = np.concatenate(list(compute.map(_null_ratios, test, _batches(panel, draws, seed), label, resumable=True)))
+    return float(((null >= gain).sum() + 1) / (draws + 1))
 
 
 def one_class_test(
@@ -86,8 +74,15 @@ def one_class_test(
     draws: int = 99,
     seed: int = 0,
     compute: Compute = SERIAL,
-) -> float:
-    """How often one-class data with the panel's values and correlations favour the classes this much."""
+) -> float | None:
+    """The classes' lead over random effects, as a z-score among one-class data with the same values and correlations.
+
+    None if too few of those data sets have an admissible fit to compare with.
+    """
     test = _Advantage(OneClass.like(panel, competitor.coefficients), fit.mixture, competitor)
-    advantage = fit.log_likelihood - competitor.log_likelihood
-    return _p_value(advantage, _null_advantages, test, _batches(panel, draws, seed), "One-class test", compute)
+    batches = _batches(panel, draws, seed)
+    null = np.concatenate(list(compute.map(_null_advantages, test, batches, "One-class test", resumable=True)))
+    null = null[np.isfinite(null)]
+    if len(null) < _LEAST_REFITS or np.ptp(null) == 0:
+        return None
+    return float((fit.log_likelihood - competitor.log_likelihood - null.mean()) / null.std(ddof=1))

@@ -39,7 +39,7 @@ def _fit_row(solution: Solution, trajectories: Trajectories, draws: int) -> dict
         "p_vlmr": vlmr.p if vlmr else None,
         "p_lmr_adjusted": vlmr.p_adjusted if vlmr else None,
         "p_blrt": solution.p_blrt,
-        "p_one_class": solution.p_one_class,
+        "one_class_z": solution.one_class_z,
         "bootstrap_draws": None if solution.p_blrt is None else draws,
         "reason": solution.reason,
     }

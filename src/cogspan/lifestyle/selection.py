@@ -27,6 +27,8 @@ class Rules:
     min_class_share: float = 0.05
     alpha: float = 0.05
     draws: int = 99
+    min_one_class_z: float = 3.0
+    """Stricter than a 5% test, since the copula is only one of the shapes that a single class can take."""
 
 
 PAPER_RULES = Rules()
@@ -48,7 +50,7 @@ class Solution:
     likelihood_ratio: float | None = None
     vlmr: VlmrTest | None = None
     p_blrt: float | None = None
-    p_one_class: float | None = None
+    one_class_z: float | None = None
     relaxed_gains: dict[str, float] = field(default_factory=dict)
     """How far each criterion falls from one class fewer, when both models are relaxed. From three classes upwards."""
     faults: list[str] = field(default_factory=list)
@@ -199,12 +201,15 @@ def compare_solutions(
     eligible = sorted((solution for solution in solutions[2:] if not solution.faults), key=rank)
     # Only the best is put to this test: giving each a turn would multiply its false positives.
     if eligible and isinstance((best := eligible[0]).fit, GrowthFit):
-        best.p_one_class = one_class_test(panel, best.fit, competitor, rules.draws, seed_for(seed, "one"), compute)
-        if best.p_one_class < rules.alpha:
+        z = best.one_class_z = one_class_test(panel, best.fit, competitor, rules.draws, seed_for(seed, "one"), compute)
+        if z is not None and z >= rules.min_one_class_z:
             chosen = best
         else:
             best.faults.append(
-                f"one-class data with the same values and correlations favour it as much (p = {best.p_one_class:.3f})"
+                "it could not be refitted to one-class data for comparison"
+                if z is None
+                else f"one-class data with the same values and correlations favour it about as much (z = {z:.1f}, "
+                f"under {rules.min_one_class_z:g})"
             )
             for solution in eligible[1:]:
                 solution.faults.append(f"{best.classes} classes fit better, and could not be told from one class")

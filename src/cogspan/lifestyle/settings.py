@@ -74,8 +74,10 @@ class LifestyleSettings(FittedAnalysisSettings):
     """The least entropy of a solution that may be chosen."""
     min_class_share: float = Field(0.05, ge=0, lt=0.5)
     """The least share of people in its smallest class."""
+    min_one_class_z: float = Field(3.0, ge=0)
+    """How many standard deviations its lead over random effects must lie above that in look-alike one-class data."""
     alpha: float = Field(0.05, gt=0, lt=1)
-    """The level below which its tests must fall."""
+    """The level below which its VLMR and bootstrap tests must fall."""
 
     @property
     def draws(self) -> int:

@@ -32,12 +32,12 @@ LIFESTYLE_FITS = Table(
         Column("p_lmr_adjusted", "real", "The Lo–Mendell–Rubin adjusted test."),
         Column("p_blrt", "real", "The bootstrap likelihood-ratio test against one class fewer."),
         Column(
-            "p_one_class",
+            "one_class_z",
             "real",
-            "How often one-class data with the same values and correlations favour these classes as much. "
+            "The lead over random effects, as a z-score among one-class data with the same values and correlations. "
             "Computed for the best solution that passes every other rule.",
         ),
-        Column("bootstrap_draws", "integer", "The draws behind `p_blrt` and `p_one_class`."),
+        Column("bootstrap_draws", "integer", "The draws behind `p_blrt` and `one_class_z`."),
         Column("times_found", "integer", "Finished starts that reached this log-likelihood."),
         Column("is_replicated", "boolean", "Whether it was reached at least twice."),
         Column("rejected_starts", "integer", "Starts dropped for a collapsed variance or an unidentified curve."),

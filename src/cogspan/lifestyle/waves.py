@@ -132,7 +132,9 @@ def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome
         before = rows.height
         rows = _enough_waves(rows, settings, outcome)
         is_small = pl.col("years").count().over("wave") < MIN_PEOPLE_PER_WAVE
-        rows = _drop(rows, is_small, f"its wave has fewer than {MIN_PEOPLE_PER_WAVE} people", outcome)
+        rows = _drop(
+            rows, is_small, f"its wave has fewer than {MIN_PEOPLE_PER_WAVE} people with a value and {clock}", outcome
+        )
         rows = _drop(rows, pl.col("index").n_unique().over("wave") == 1, "all of its wave have one value", outcome)
     _refuse_many(rows)
     if rows.filter(pl.len().over("person") > 1)["person"].n_unique() < MIN_PEOPLE_PER_WAVE:
