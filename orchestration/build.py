@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from cogspan.assets.report import report
 from cogspan.assets.stages import stage_assets
 from cogspan.assets.warehouse import warehouse
 from cogspan.errors import InputError, Problem
@@ -31,7 +32,7 @@ def build_definitions(
         raise InputError(Problem(study.file, cause, "give five fields, such as '0 2 * * *'")) from None
     warehouse_resource = WarehouseResource(folder=str(results_folder))
     return dg.Definitions(
-        assets=[*stage_assets(), warehouse],
+        assets=[*stage_assets(), warehouse, report],
         jobs=[REFRESH],
         sensors=[deliveries_sensor(started)],
         schedules=[schedule],

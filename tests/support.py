@@ -60,12 +60,12 @@ class Published:
         assert self.query("FROM analysis_status WHERE status <> 'done'").rows() == [], self.journal
 
 
-def run_study(folder, results, compute=SERIAL):
+def run_study(folder, results, compute=SERIAL, report=False):
     """Run a study through the pipeline's stages, without Dagster around them."""
     from cogspan.pipeline.refresh import refresh
     from cogspan.study.load import load_study
 
-    return Published(Path(results), refresh(load_study(folder), Path(results), compute))
+    return Published(Path(results), refresh(load_study(folder), Path(results), compute, report=report))
 
 
 def cogspan(*arguments, **options):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from polars.testing import assert_frame_equal
 
+from cogspan.store.query import open_warehouse
 from cogspan.tables.registry import TABLES
 from tests.support import run_study
 
@@ -77,6 +77,7 @@ def computed(published):
 
 
 def assert_same_tables(first, second, leave_out=()):
-    for table in TABLES.keys() - {"snapshot", *leave_out}:
-        query = f"FROM {table} ORDER BY ALL"
-        assert_frame_equal(first.query(query), second.query(query), check_exact=True)
+    with open_warehouse(first.results) as one, open_warehouse(second.results) as other:
+        for table in TABLES.keys() - {"snapshot", *leave_out}:
+            query = f"FROM {table} ORDER BY ALL"
+            assert one.execute(query).fetchall() == other.execute(query).fetchall(), table

@@ -31,7 +31,7 @@ def command(
         launch(loaded, store, ComputeResource(workers=workers, dask=dask), observer, error_console.print)
     with open_warehouse(store.folder) as warehouse:
         console.print("\n".join([*computed_lines(observer.journal.computed), *result_lines(warehouse)]))
-        console.print(f"\nWarehouse: {store.warehouse}")
+        console.print(f"\nWarehouse: {store.warehouse}\nReport: {store.report}")
         for error in observer.journal.errors:
             error_console.print(f"\n{error}")
-        raise typer.Exit(needs_attention(warehouse))
+        raise typer.Exit(needs_attention(warehouse) or bool(observer.journal.errors))

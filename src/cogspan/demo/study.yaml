@@ -1,4 +1,5 @@
 # A SYNTHETIC study. Nobody here is real, and every effect was planted: see truth/.
+title: A synthetic study with planted effects
 seed: 0
 effort: quick
 
@@ -99,7 +100,7 @@ cohorts:
           diffusion: '(FA|MD|MO)_.*'
 
 models:
-  brain_age: {kind: brain, features: [thickness], adjust: [sex], adapt_to: [community], permutations: 19}
+  brain_age: {kind: brain, features: [thickness], adjust: [sex], adapt_to: [community], permutations: 99}
   voxel_age: {kind: brain, images: grey_matter, learner: elastic_net, correction: rescale}
   cognitive_age: {kind: cognitive, features: [battery], learner: xgboost, train_on: [lifespan]}
 

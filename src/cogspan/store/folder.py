@@ -28,6 +28,14 @@ class Results:
         return self.folder / "analyst.duckdb"
 
     @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
+
+    @property
     def files(self) -> Path:
         return self.folder / "files"
 

@@ -75,7 +75,9 @@ def _redact(study: Study, results: Results) -> None:
         else:
             units = [u.model_copy(update={"stored": u.stored.with_rows_replaced(without)}) for u in pointer.units]
             save_pointer(results, pointer.model_copy(update={"units": tuple(units)}))
-    shutil.rmtree(results.cache / "pieces", ignore_errors=True)
+    results.report.unlink(missing_ok=True)
+    for folder in (results.figures, results.cache / "pieces"):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _redactor(objects: Objects, people: list[str]) -> Callable[[str], str]:

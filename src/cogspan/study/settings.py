@@ -54,6 +54,8 @@ class ComputeSettings(Settings):
 class Study(Settings):
     """Paths are relative to the study file."""
 
+    title: str = Field("", max_length=200)
+    """The heading of the report."""
     seed: int = Field(0, ge=0)
     """Sets every fold, draw and permutation."""
     effort: Effort = "standard"

@@ -1,0 +1,131 @@
+"""Finds the figures that a warehouse calls for, and draws those whose rows or code have changed."""
+
+import io
+import json
+import re
+import traceback
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from cogspan.compute import Compute
+from cogspan.fingerprint import fingerprint
+from cogspan.report.plot import Plot
+from cogspan.report.plots import agers, ages, lifestyle, reserve, statistics
+from cogspan.store.folder import Results
+from cogspan.store.source import method_fingerprint
+
+SUBJECTS = (ages, statistics, lifestyle, reserve, agers)
+_STYLE = {
+    "figure.figsize": (4.6, 3.4),
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "legend.fontsize": 8.5,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cogspan",
+    "text.parse_math": False,  # A dollar sign in a user's name stays one.
+}
+_FEWEST_FOR_PROCESSES = 24
+
+
+@dataclass(frozen=True)
+class Figure:
+    subject: str
+    kind: str
+    name: str
+    """The model or analysis."""
+    cohort: str | None
+    caption: str
+    asset: str | None
+    file: Path
+    rows: dict[str, pl.DataFrame]
+
+    def key(self) -> str:
+        return fingerprint([method_fingerprint(self.subject), _STYLE, self.kind, self.rows])
+
+
+@dataclass(frozen=True)
+class Drawn:
+    figures: list[Figure]
+    new_pictures: list[tuple[Figure, bytes]]
+    """A PNG of each figure that was drawn anew and belongs on an asset."""
+    faults: list[str]
+
+
+def find_figures(warehouse: duckdb.DuckDBPyConnection, folder: Path) -> Iterator[Figure]:
+    def ask(query: str, fields: dict[str, object]) -> pl.DataFrame:
+        used = {field: value for field, value in fields.items() if f"${field}" in query}
+        return warehouse.sql(f"FROM ({query}) ORDER BY ALL", params=used).pl()
+
+    for subject in SUBJECTS:
+        plots = {kind: plot for kind, plot in vars(subject).items() if isinstance(plot, Plot)}
+        for kind, plot in plots.items():
+            stems: set[str] = set()
+            for fields in ask(plot.each, {}).iter_rows(named=True):
+                rows = {argument: ask(query, fields) for argument, query in plot.queries.items()}
+                if any(frame.is_empty() for frame in rows.values()):
+                    continue
+                words = dict.fromkeys(value for value in (*fields.values(), kind) if isinstance(value, str))
+                stem = re.sub(r"[^\w-]+", "_", "-".join(words))[-100:]
+                while stem.casefold() in stems:
+                    stem += "_"
+                stems.add(stem.casefold())
+                name, cohort, caption = fields["name"], fields.get("cohort"), plot.caption.format(**fields)
+                yield Figure(subject.__name__, kind, name, cohort, caption, plot.asset, folder / f"{stem}.svg", rows)
+
+
+def draw_figures(warehouse: duckdb.DuckDBPyConnection, results: Results, compute: Compute) -> Drawn:
+    figures, index = list(find_figures(warehouse, results.figures)), results.cache / "figures.json"
+    before = json.loads(index.read_bytes()) if index.exists() else {}
+    keys = {figure.file.name: figure.key() for figure in figures}
+    for file in results.figures.glob("*.svg"):
+        if file.name not in keys or before.get(file.name) != keys[file.name]:
+            file.unlink()
+    results.update(index, json.dumps(keys))
+    new = [figure for figure in figures if not figure.file.exists()]
+    # Matplotlib's settings are global, so figures are drawn in turn or in processes, and never in threads.
+    workers = Compute(compute.workers if len(new) >= _FEWEST_FOR_PROCESSES else 1, progress=compute.progress)
+    pictures, faults = [], []
+    for figure, drawn in zip(new, workers.map(_render, None, new, "Figures", holds_gil=True), strict=True):
+        if isinstance(drawn, str):
+            faults.append(f"A fault in cogspan, met in the figure {figure.file.name}:\n{drawn}")
+            continue
+        results.write(figure.file, drawn["svg"])
+        pictures += [(figure, drawn["png"])] if figure.asset else []
+    return Drawn([figure for figure in figures if figure.file.exists()], pictures, faults)
+
+
+def _render(_: None, figure: Figure) -> dict[str, bytes] | str:
+    """The figure by format, or the traceback: one figure's fault must not cost the report."""
+    import matplotlib
+    from matplotlib.figure import Figure as Canvas
+
+    try:
+        with (
+            matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}),
+            warnings.catch_warnings(),
+        ):  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's own fonts draw the text.
+            canvas = Canvas(layout="constrained")
+            getattr(import_module(figure.subject), figure.kind).draw(canvas.add_subplot(), **figure.rows)
+            saved = {format: io.BytesIO() for format in ("svg", *["png"] * bool(figure.asset))}
+            for format, buffer in saved.items():
+                canvas.savefig(
+                    buffer,
+                    format=format,
+                    metadata={"Date": None, "Creator": None},
+                    dpi=100 if format == "png" else None,
+                )
+                canvas.set_layout_engine("none")
+            return {format: buffer.getvalue() for format, buffer in saved.items()}
+    except Exception:
+        return traceback.format_exc()
