@@ -157,7 +157,7 @@ class AgersSettings(FittedAnalysisSettings):
     def yields(self) -> tuple[str, ...]:
         return (self.name, f"{self.name}.class")
 
-    @field_validator("tests", mode="before")
+    @field_validator("tests", mode="before", json_schema_input_type=dict[str, CognitiveTest | None])
     @classmethod
     def _bare_names_take_defaults(cls, tests: object) -> object:
         if isinstance(tests, dict):

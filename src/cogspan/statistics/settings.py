@@ -53,7 +53,7 @@ class CorrelationSettings(CrossSectionalSettings):
     alpha: float = Field(0.05, gt=0, lt=0.5)
     """The level of the replication verdict, across all domains together."""
 
-    @field_validator("measures", mode="before")
+    @field_validator("measures", mode="before", json_schema_input_type=dict[str, Measure | None] | list[str])
     @classmethod
     def _names_alone(cls, measures: Any) -> Any:
         if isinstance(measures, list) and all(isinstance(name, str) for name in measures):
