@@ -84,7 +84,8 @@ def _form(schema: dict[str, Any]) -> str:
     if schema.get("type") == "object":
         values = schema.get("additionalProperties")
         return f"name: {_form(values)}" if isinstance(values, dict) else "mapping"
-    return {"string": "text", "boolean": "true, false"}.get(schema.get("type", ""), schema.get("type", "any"))
+    kind = schema.get("type", "any")
+    return "text" if "string" in kind else "true, false" if kind == "boolean" else kind
 
 
 def study_file_page() -> Iterator[str]:
@@ -98,8 +99,8 @@ def study_file_page() -> Iterator[str]:
         yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
         for key, field in section["properties"].items():
             default = field.get("default")
-            shown = "" if default in (None, [], {}) or isinstance(default, dict) else f"`{json.dumps(default)}`"
-            shown = "required" if key in section.get("required", ()) else shown.replace('"', "")
+            shown = "" if default in (None, "", [], {}) or isinstance(default, dict) else f"`{json.dumps(default)}`"
+            shown = "required" if key in ("kind", *section.get("required", ())) else shown.replace('"', "")
             yield f"| `{key}` | {_form(field)} | {shown} | {_cell(field.get('description', ''))} |"
         yield ""
         inner = [used for used in dict.fromkeys(_references(section["properties"])) if used not in seen]

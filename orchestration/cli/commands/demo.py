@@ -10,11 +10,13 @@ from cogspan.orchestration.cli.options import ResultsFolder, console
 def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("cogspan-demo"),
     results: ResultsFolder = None,
+    files_only: Annotated[bool, typer.Option("--files-only", help="Write the study, and do not run it.")] = False,
 ) -> None:
     """Write a synthetic study with planted effects, run it, and print the headline results."""
     from cogspan.demo.study import write_demo
 
-    console.print(
-        f"Running a synthetic study in {folder}. Nobody in it is real; its study.yaml says what was planted.\n"
-    )
-    run.command(write_demo(folder), results)
+    write_demo(folder)
+    console.print(f"A synthetic study is in {folder}. Nobody in it is real; its study.yaml says what was planted.")
+    if not files_only:
+        console.print("Running it takes a minute or two.\n")
+        run.command(folder, results)

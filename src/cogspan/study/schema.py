@@ -11,6 +11,13 @@ class _ForPeople(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        """YAML reads the id 17 as a number, which the loader takes as text."""
+        return super().str_schema(schema) | {"type": ["string", "number"]}
+
+    def dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return {key: value for key, value in super().dict_schema(schema).items() if key != "propertyNames"}
+
     def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
         return value
 
