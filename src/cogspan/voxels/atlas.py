@@ -3,14 +3,27 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from cogspan.errors import InputError, Problem
 from cogspan.voxels.nifti import named_volume
+from cogspan.voxels.settings import VoxelSettings
 from cogspan.voxels.text import cells_of, headed
 
 _NAME_HEADER = r"(roi|label|region)?[ _]?name|region"
 _NUMBER_HEADER = r"(roi|label|region)?[ _]?(index|id|number)|label"
+
+
+def regions_at(places: NDArray[np.float64], settings: VoxelSettings) -> list[pl.Series]:
+    """The columns `label` and `region`, as far as the settings name files for them."""
+    if not settings.atlas:
+        return []
+    labels = pl.Series("label", labels_at(settings.atlas, places)).replace(0, None)
+    if not settings.atlas_labels:
+        return [labels]
+    names = label_names(settings.atlas_labels)
+    return [labels, labels.replace_strict(names, default=None, return_dtype=pl.String).alias("region")]
 
 
 def labels_at(atlas: Path, places: NDArray[np.float64]) -> NDArray[np.int64]:

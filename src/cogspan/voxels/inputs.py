@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from cogspan.ages.seams import Membership
 from cogspan.ages.settings import ModelSettings
-from cogspan.errors import Skipped
 from cogspan.learners.base import Matrix
 from cogspan.learners.blending import blend_weights
 from cogspan.learners.elastic_net import SEARCHES
@@ -17,6 +16,7 @@ from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.seeds import person_draws
 from cogspan.state import State
+from cogspan.voxels.atlas import regions_at
 from cogspan.voxels.draws import can_balance
 from cogspan.voxels.maps import Maps
 from cogspan.voxels.parts import Fitted, Part, fit_elastic_net, fit_kernel, prepared
@@ -40,8 +40,7 @@ class MapInputs:
 
     @classmethod
     def of(cls, training: Sample, settings: ModelSettings) -> Self:
-        if settings.learner == "xgboost":
-            raise Skipped("XGBoost does not learn from maps; use `auto`, `elastic_net` or `kernel`")
+        regions_at(np.zeros((1, 3)), settings.voxels)  # A bad atlas is refused now, and not after the fit.
         is_adjusted = settings.harmonise or "site" in settings.confounds
         return cls(settings, Profile.of(training.maps[str(settings.images)], training.visits, is_adjusted))
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from cogspan.learners.base import Matrix
 from cogspan.outcome import Outcome
-from cogspan.voxels.atlas import label_names, labels_at
+from cogspan.voxels.atlas import regions_at
 from cogspan.voxels.maps import Maps
 from cogspan.voxels.nifti import nifti_bytes
 from cogspan.voxels.parts import Part
@@ -58,12 +58,7 @@ def describe_weights(members: Sequence[Sequence[Part]], profile: Profile, settin
         standardised_weight=standardised[voxels],
         selection_frequency=selected[voxels] / nets if nets else None,
     )
-    if settings.atlas:
-        rows = rows.with_columns(label=pl.Series(labels_at(settings.atlas, places)).replace(0, None))
-    if settings.atlas_labels:
-        names = label_names(settings.atlas_labels)
-        rows = rows.with_columns(region=pl.col("label").replace_strict(names, default=None, return_dtype=pl.String))
-    outcome.add(VOXEL_WEIGHTS, rows)
+    outcome.add(VOXEL_WEIGHTS, rows.with_columns(regions_at(places, settings)))
     intercept = sum(part.intercept for part in parts) / len(members)
     outcome.add(VOXEL_MODELS, [{"voxel_size": grid.voxel_size, "n_voxels": len(voxels), "intercept": intercept}])
     return outcome
