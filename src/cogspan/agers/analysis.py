@@ -10,7 +10,8 @@ from cogspan.agers.equation import CLASSES, VISITS, Equation, Indices
 from cogspan.agers.evaluation import EVERYONE, MAIN, Part, Task, fit_part
 from cogspan.agers.explanation import add_explanation
 from cogspan.agers.first_visit import RULES, Rules, add_accuracy, add_nodes
-from cogspan.agers.people import Inputs, People, covariate_rows, gather_inputs, gather_people, is_built_from_tests
+from cogspan.agers.inputs import Inputs, covariate_rows, gather_inputs, is_built_from_tests
+from cogspan.agers.people import People, gather_people
 from cogspan.agers.prediction_tables import add_performance, add_selection
 from cogspan.agers.scores import add_equation, check_agreement, check_fitted, check_suitability, score_people
 from cogspan.agers.settings import AgersSettings, GivenEquation

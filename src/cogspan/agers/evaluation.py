@@ -16,12 +16,12 @@ from cogspan.agers.equation import (
     given_equation,
     pca_equation,
 )
-from cogspan.agers.inputs import Standardiser
+from cogspan.agers.inputs import Inputs
 from cogspan.agers.label_search import FEWEST_PER_CLASS, optimised_equations
-from cogspan.agers.people import Inputs
 from cogspan.agers.performance import HeldOut, fold_auc
 from cogspan.agers.selection import MultiStageSelector
 from cogspan.agers.settings import AgersSettings, ClassifierName
+from cogspan.agers.standardiser import Standardiser
 from cogspan.errors import Skipped
 from cogspan.seeds import seed_for
 

@@ -8,7 +8,8 @@ import polars as pl
 from cogspan.agers import tables
 from cogspan.agers.equation import CLASSES, DECLINER, POSITIVE
 from cogspan.agers.evaluation import MAIN, Part
-from cogspan.agers.people import Inputs, People
+from cogspan.agers.inputs import Inputs
+from cogspan.agers.people import People
 from cogspan.outcome import Outcome
 
 _STORED_FEATURES = 30

@@ -1,36 +1,107 @@
-"""Features and covariates made ready for a classifier, by what the training people alone show."""
+"""The covariates and features from which a person's class is predicted."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+import polars as pl
+from scipy.stats import rankdata
 
-from cogspan.agers.equation import Array
-from cogspan.learners.scaling import column_quantiles
+from cogspan.agers.equation import Array, Mask
+from cogspan.agers.people import People, visit_of
+from cogspan.agers.settings import AgersSettings
+from cogspan.design import Design
+from cogspan.outcome import Origin, Outcome
+from cogspan.sample import Sample
 
-_MOST_SDS = 6.0
-_FENCE = 1.5
+_COPY_CORRELATION = 0.99
 
 
 @dataclass(frozen=True)
-class Standardiser:
-    """Fills a missing value with the median, standardises, and holds wild values to ±6 SDs."""
+class Inputs:
+    """The covariates' columns and then the features, a row per person, in their own units and with NaN for a gap."""
 
-    medians: Array
-    means: Array
-    sds: Array
+    X: Array
+    names: list[str]
+    feature_sets: list[str]
+    """The set of each feature."""
+    is_usable: Mask
+    covariate_names: list[str]
+    """The variables behind the covariates' columns."""
 
-    @classmethod
-    def of(cls, X: Array) -> Self:
-        low, medians, high = column_quantiles(X, [0.05, 0.5, 0.95])
-        # One stray code such as 9999 would otherwise set the SD, and flatten everyone else.
-        reach = np.where(high > low, _FENCE * (high - low), np.inf)
-        filled = np.clip(np.where(np.isnan(X), medians, X), low - reach, high + reach)
-        # An infinite SD zeroes a constant column, whatever held-out people have in it.
-        return cls(medians, filled.mean(axis=0), np.where(np.ptp(filled, axis=0) > 0, filled.std(axis=0), np.inf))
+    @property
+    def covariates(self) -> int:
+        return len(self.names) - len(self.feature_sets)
 
-    def apply(self, X: Array) -> Array:
-        scaled = np.where(np.isnan(X), self.medians, X)
-        scaled -= self.means
-        scaled /= self.sds
-        return np.clip(scaled, -_MOST_SDS, _MOST_SDS, out=scaled)
+
+def covariate_rows(people: People, sample: Sample, settings: AgersSettings) -> pl.DataFrame:
+    return visit_of(people.owners, sample, settings, settings.covariates_at or settings.visits[0])
+
+
+def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outcome: Outcome) -> Inputs:
+    """The inputs, less any that restates a test. People who lack most of a feature set are classed, but not used."""
+    rows = covariate_rows(people, sample, settings)
+    design = Design.of(rows, settings.covariates)
+    blocks, names, sets = [design.matrix(rows)], design.names, list[str]()
+    is_usable = np.ones(rows.height, dtype=bool)
+    if names:
+        is_usable &= ~np.isnan(blocks[0]).all(axis=1)
+        outcome.leave_out(rows.filter(~is_usable), "classed, but not used for prediction: no covariate at this visit")
+
+    scans = visit_of(people.owners, sample, settings, settings.features_at or settings.visits[1])
+    every_name = pl.Series([*names, *(name for key in settings.features for name in sample.features[key].columns)])
+    ambiguous = set(every_name.filter(every_name.is_duplicated()))
+    for key in settings.features:
+        frame = sample.features[key].select(pl.all().gather(scans[".row"]))
+        blocks.append(block := frame.to_numpy().astype(np.float64, copy=False))
+        names += [f"{key}.{name}" if name in ambiguous else name for name in frame.columns]
+        sets += [key] * frame.width
+        is_measured = ~np.isnan(block)
+        is_thin = is_measured.sum(axis=1) < max(is_measured.any(axis=0).sum() / 2, 1)
+        reason = "classed, but not used for prediction: most of this feature set is missing at this visit"
+        outcome.leave_out(scans.filter(is_thin & is_usable), reason, key)
+        is_usable &= ~is_thin
+
+    X = np.hstack(blocks)
+    has_gaps = is_usable & np.isnan(X).any(axis=1)
+    outcome.leave_out(rows.filter(has_gaps), "kept, with some inputs filled in by the training people's medians")
+    is_circular = _restates_a_test(X, people.tests)
+    is_circular[: len(design.terms)] |= np.array(
+        [is_built_from_tests(name, sample, settings) for name, _ in design.terms], dtype=bool
+    )
+    circular = [name for name, is_dropped in zip(names, is_circular, strict=True) if is_dropped]
+    if names:
+        outcome.check(
+            "inputs_are_not_the_tests",
+            not circular,
+            f"Left out of every prediction, as they restate the tests that define the classes: {', '.join(circular)}."
+            if circular
+            else "No feature or covariate is a copy of a defining test, or is known to be built from one.",
+        )
+    kept = np.flatnonzero(~is_circular)
+    start = len(design.terms)
+    return Inputs(
+        X[:, kept],
+        names=[names[column] for column in kept],
+        feature_sets=[sets[column - start] for column in kept if column >= start],
+        is_usable=is_usable,
+        covariate_names=list(dict.fromkeys(design.terms[column][0] for column in kept if column < start)),
+    )
+
+
+def is_built_from_tests(variable: str, sample: Sample, settings: AgersSettings) -> bool:
+    sources = {name.casefold() for name in sample.origins.get(variable, Origin()).built_from}
+    return any(name.casefold() in sources for name in settings.tests)
+
+
+def _restates_a_test(X: Array, tests: Array) -> Mask:
+    """Columns that rank people as one of the tests does, whatever their name or transform."""
+    flat = tests.reshape(len(tests), -1)
+    is_copy = np.zeros(X.shape[1], dtype=bool)
+    for column, values in enumerate(X.T):
+        rows = np.flatnonzero(~np.isnan(values))
+        rows = rows[:: len(rows) // 500 + 1]  # A copy shows in a few hundred people as well as in all.
+        if len(rows) >= 10:
+            ranks = rankdata(np.column_stack([values[rows], flat[rows]]), axis=0) - (len(rows) + 1) / 2
+            norms = np.linalg.norm(ranks, axis=0)
+            is_copy[column] = np.any(np.abs(ranks[:, 0] @ ranks[:, 1:]) > _COPY_CORRELATION * norms[0] * norms[1:])
+    return is_copy

@@ -5,7 +5,8 @@ import polars as pl
 
 from cogspan.agers import tables
 from cogspan.agers.evaluation import INPUT_ARMS, MAIN, SELECTION_ARMS, Part, Task, held_out, null_auc
-from cogspan.agers.people import Inputs, People
+from cogspan.agers.inputs import Inputs
+from cogspan.agers.people import People
 from cogspan.agers.performance import gain, performance, roc_points
 from cogspan.agers.settings import ClassifierName
 from cogspan.compute import Compute

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cogspan.agers.auc import stratified_folds
 from cogspan.agers.equation import Array, Indices, Mask
-from cogspan.agers.inputs import Standardiser
 from cogspan.agers.stages import Curve, mutual_information, prune_correlated, select_by_l1, select_forward
+from cogspan.agers.standardiser import Standardiser
 
 
 class MultiStageSelector(SelectorMixin, BaseEstimator):
