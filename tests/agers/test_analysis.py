@@ -238,6 +238,19 @@ def test_an_input_that_restates_a_test_is_not_used():
     assert main_row(result)["auc"] < 0.62
 
 
+def test_what_went_into_a_test_is_neither_an_input_nor_independent():
+    visits, features = cohort_columns(imaging=0, demographics=0)
+    visits["composite"] = visits["reasoning"] - visits["errors"] + visits["digits"]
+    sets = {"diffusion": features, "battery": {"span": visits["digits"]}}
+    sample = sample_of(visits, sets, {"composite": Origin(("age", "battery", "errors", "reasoning"))})
+    inputs = {"features": list(sets), "covariates": ["reasoning", "age"], "compare": ["errors"]}
+    result = run(sample, settings(labels="pca", tests={"composite": {}}, **inputs))
+    assert failed_checks(result) == ["inputs_are_not_the_tests"]
+    assert set(result.tables[tables.AGER_SELECTION]["feature"]) == {"age", *features}
+    assert main_row(result)["auc"] < 0.62
+    assert set(result.tables[tables.AGER_COMPARISONS].filter(variable="errors")["role"]) == {"defining"}
+
+
 def test_the_curves_integrate_a_planted_decline():
     visits, _ = cohort_columns(people=900)
     first, years = visits["digits"][::2], np.diff(visits["age"])[::2]

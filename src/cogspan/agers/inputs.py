@@ -11,7 +11,7 @@ from cogspan.agers.people import People, visit_of
 from cogspan.agers.settings import AgersSettings
 from cogspan.design import Design
 from cogspan.outcome import Origin, Outcome
-from cogspan.sample import Sample
+from cogspan.sample import BASE_COLUMNS, Sample
 
 _COPY_CORRELATION = 0.99
 
@@ -64,10 +64,11 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
     X = np.hstack(blocks)
     has_gaps = is_usable & np.isnan(X).any(axis=1)
     outcome.leave_out(rows.filter(has_gaps), "kept, with some inputs filled in by the training people's medians")
-    is_circular = _restates_a_test(X, people.tests)
-    is_circular[: len(design.terms)] |= np.array(
-        [is_built_from_tests(name, sample, settings) for name, _ in design.terms], dtype=bool
-    )
+    shared = [shares_a_source(name, sample, settings) for name, _ in design.terms]
+    for key in settings.features:
+        is_shared = shares_a_source(key, sample, settings)
+        shared += [is_shared or shares_a_source(name, sample, settings) for name in sample.features[key].columns]
+    is_circular = _restates_a_test(X, people.tests) | np.array(shared, dtype=bool)
     circular = [name for name, is_dropped in zip(names, is_circular, strict=True) if is_dropped]
     if names:
         outcome.check(
@@ -75,7 +76,7 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
             not circular,
             f"Left out of every prediction, as they restate the tests that define the classes: {', '.join(circular)}."
             if circular
-            else "No feature or covariate is a copy of a defining test, or is known to be built from one.",
+            else "No feature or covariate is a copy of a defining test, or is known to share a measurement with one.",
         )
     kept = np.flatnonzero(~is_circular)
     start = len(design.terms)
@@ -88,9 +89,14 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
     )
 
 
-def is_built_from_tests(variable: str, sample: Sample, settings: AgersSettings) -> bool:
-    sources = {name.casefold() for name in sample.origins.get(variable, Origin()).built_from}
-    return any(name.casefold() in sources for name in settings.tests)
+def shares_a_source(name: str, sample: Sample, settings: AgersSettings) -> bool:
+    """Whether it is built from a test, went into one, or shares a measurement with one. Age and sex do not count."""
+
+    def sources(*names: str) -> set[str]:
+        found = {source for own in names for source in (own, *sample.origins.get(own, Origin()).built_from)}
+        return {source.casefold() for source in found} - set(BASE_COLUMNS)
+
+    return bool(sources(name) & sources(*settings.tests))
 
 
 def _restates_a_test(X: Array, tests: Array) -> Mask:

@@ -223,7 +223,7 @@ AGER_COMPARISONS = Table(
     "Positive-Agers against Cognitive Decliners on each variable, overall and by sex, unadjusted.",
     (
         *_UNIT,
-        Column("role", "text", "`defining` (a test in the score), `independent`, `covariate` or `feature`."),
+        Column("role", "text", "`defining` (it shares data with the score), `independent`, `covariate` or `feature`."),
         Column("variable", "text", "The variable, `variable=level`, or the feature."),
         Column("visit", "text", "`first` or `later` for tests, and `used` for covariates and features."),
         Column("sex", "text", "`all`, or the sex compared."),
