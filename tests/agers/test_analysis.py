@@ -153,6 +153,17 @@ def test_a_person_in_two_pooled_cohorts_counts_once():
     assert result.variables.height == 1600
 
 
+def test_imaging_gets_no_credit_for_telling_pooled_cohorts_apart():
+    visits, features = cohort_columns(seed=1, imaging=0, demographics=0)
+    visits["reasoning"] += 4
+    other = sample_of(visits, {"diffusion": {name: column + 2 for name, column in features.items()}}, cohort="other")
+    chosen = settings(labels="pca", tests={"reasoning": {}})
+    result = run(pool([cohort(imaging=0, demographics=0), other]), chosen)
+    assert main_row(result)["auc"] > 0.8
+    assert main_row(result)["gain"] == pytest.approx(0, abs=0.03)
+    assert apply(result.fitted, cohort("third"), chosen).tables[tables.AGER_FIRST_VISIT]["accuracy"].count() == 2
+
+
 def test_other_units_are_refused(fitted):
     in_seconds = changed(cohort("other"), pl.col("speed") / 1000)
     with pytest.raises(Skipped, match=r"'speed' is about .* times smaller"):

@@ -26,7 +26,7 @@ class Inputs:
     """The set of each feature."""
     is_usable: Mask
     covariate_names: list[str]
-    """The variables behind the covariates' columns."""
+    """The variables behind the covariates' columns, `cohort` aside."""
 
     @property
     def covariates(self) -> int:
@@ -40,11 +40,12 @@ def covariate_rows(people: People, sample: Sample, settings: AgersSettings) -> p
 def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outcome: Outcome) -> Inputs:
     """The inputs, less any that restates a test. People who lack most of a feature set are classed, but not used."""
     rows = covariate_rows(people, sample, settings)
-    design = Design.of(rows, settings.covariates)
+    # Joined cohorts differ in scanner and in test results, so imaging would get the credit for telling them apart.
+    design = Design.of(rows, [*settings.covariates, "cohort"])
     blocks, names, sets = [design.matrix(rows)], design.names, list[str]()
     is_usable = np.ones(rows.height, dtype=bool)
-    if names:
-        is_usable &= ~np.isnan(blocks[0]).all(axis=1)
+    if named := [column for column, (name, _) in enumerate(design.terms) if name != "cohort"]:
+        is_usable &= ~np.isnan(blocks[0][:, named]).all(axis=1)
         outcome.leave_out(rows.filter(~is_usable), "classed, but not used for prediction: no covariate at this visit")
 
     scans = visit_of(people.owners, sample, settings, settings.features_at or settings.visits[1])
@@ -85,7 +86,7 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
         names=[names[column] for column in kept],
         feature_sets=[sets[column - start] for column in kept if column >= start],
         is_usable=is_usable,
-        covariate_names=list(dict.fromkeys(design.terms[column][0] for column in kept if column < start)),
+        covariate_names=list(dict.fromkeys(design.terms[column][0] for column in kept if column in named)),
     )
 
 
