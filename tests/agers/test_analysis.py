@@ -204,6 +204,15 @@ def test_everyone_left_out_has_a_reason():
     assert result.tables[tables.AGER_SCORES].height == 397
 
 
+def test_an_input_recorded_only_at_another_visit_fails_a_check():
+    sample = changed(cohort(), schooling=pl.when(visit_id="3").then("digits"))
+    result = run(sample, settings(labels="pca", covariates=["age", "schooling"]))
+    assert failed_checks(result) == ["inputs_are_present"]
+    assert "schooling" not in result.tables[tables.AGER_SELECTION]["feature"]
+    assert DATA_ISSUES not in result.tables
+    assert "`features_at`" in main_row(run(sample, settings(labels="pca", features_at="1")))["reason"]
+
+
 def test_a_class_too_small_to_split_keeps_its_labels():
     result = run(cohort(people=30), settings(labels="pca"))
     assert result.tables[tables.AGER_SCORES].height == 30

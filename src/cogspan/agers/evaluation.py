@@ -178,6 +178,8 @@ class _Fitter:
         task = self._task
         if not task.inputs.names:
             raise Skipped("there is no feature or covariate to predict the classes from")
+        if not task.inputs.is_usable.any():
+            raise Skipped("nobody has the inputs at the visits used; check `features_at` and `covariates_at`")
         classes = equation.classes(task.tests)
         is_extreme, is_positive = task.inputs.is_usable & (classes != NORMAL), classes == POSITIVE
         train, test = (np.flatnonzero(is_extreme & side) for side in (self._is_training, ~self._is_training))

@@ -63,8 +63,7 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
         is_usable &= ~is_thin
 
     X = np.hstack(blocks)
-    has_gaps = is_usable & np.isnan(X).any(axis=1)
-    outcome.leave_out(rows.filter(has_gaps), "kept, with some inputs filled in by the training people's medians")
+    _check_present(outcome, rows, scans, sample, settings)
     shared = [shares_a_source(name, sample, settings) for name, _ in design.terms]
     for key in settings.features:
         is_shared = shares_a_source(key, sample, settings)
@@ -79,7 +78,9 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
             if circular
             else "No feature or covariate is a copy of a defining test, or is known to share a measurement with one.",
         )
-    kept = np.flatnonzero(~is_circular)
+    kept = np.flatnonzero(~is_circular & ~np.isnan(X).all(axis=0))
+    has_gaps = is_usable & np.isnan(X)[:, kept].any(axis=1)
+    outcome.leave_out(rows.filter(has_gaps), "kept, with some inputs filled in by the training people's medians")
     start = len(design.terms)
     return Inputs(
         X[:, kept],
@@ -88,6 +89,20 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
         is_usable=is_usable,
         covariate_names=list(dict.fromkeys(design.terms[column][0] for column in kept if column in named)),
     )
+
+
+def _check_present(
+    outcome: Outcome, rows: pl.DataFrame, scans: pl.DataFrame, sample: Sample, settings: AgersSettings
+) -> None:
+    """An input that was only recorded at another visit would otherwise drop out unnoticed."""
+    absent = [f"{name} (see `covariates_at`)" for name in settings.covariates if rows[name].is_null().all()]
+    for key in settings.features:
+        counts = sample.features[key].select(pl.all().gather(scans[".row"]).count())
+        if empty := [column.name for column in counts if not column.item()]:
+            absent.append(f"{len(empty)} of the {counts.width} features of {key} (see `features_at`)")
+    if settings.covariates or settings.features:
+        detail = f"Left out of every prediction, as nobody has a value at the visit used: {', '.join(absent)}."
+        outcome.check("inputs_are_present", not absent, detail if absent else "Every input has values at its visit.")
 
 
 def shares_a_source(name: str, sample: Sample, settings: AgersSettings) -> bool:
