@@ -191,6 +191,13 @@ def test_a_complete_equation_scores_one_person():
     assert scores.select("first_score", "later_score", "slope", "class").row(0) == (2, 4, 0, "positive_ager")
 
 
+def test_checks_and_reasons_tell_nothing_about_one_person(fitted):
+    assert CHECKS not in apply(fitted, cohort("other", people=1), FULL).tables
+    with pytest.raises(Skipped, match="order_by") as skipped:
+        run(changed(cohort(), visit_id=pl.format("{}_MR{}", "participant_id", "visit_id")), settings())
+    assert "p0000" not in str(skipped.value)
+
+
 def test_everyone_left_out_has_a_reason():
     visits, features = cohort_columns()
     visits["visit_id"][1], visits["reasoning"][2], visits["speed"][5] = "2", np.nan, 0

@@ -17,6 +17,7 @@ _LOWEST = {"none": -np.inf, "log": 0.0, "log1p": -1.0}
 # Beyond this share, values that a logarithm cannot take are real results, and dropping them would bias the classes.
 _MOST_UNLOGGABLE = 0.01
 _MOST_LEVELS = 200
+_FEWEST_SHARING = 10
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,7 @@ def gather_people(sample: Sample, settings: AgersSettings, outcome: Outcome) -> 
 
     for rows, which in ((first, "first"), (later, "later")):
         if rows["person"].is_null().all():
-            wanted, known = rows["visit_id"][0], sample.visits["visit_id"].unique().sort()
-            raise Skipped(f"nobody has visit '{wanted}'; the visits here include {', '.join(known.head(8))}")
+            raise Skipped(f"nobody has visit '{rows['visit_id'][0]}'; {_common_visits(sample)}")
         drop(rows["person"].is_null(), rows, f"not classed: the {which} of the two visits is missing")
     is_reversed = later["time"] < first["time"]
     if is_reversed.sum() > is_kept.sum() / 2:
@@ -92,6 +92,14 @@ def gather_people(sample: Sample, settings: AgersSettings, outcome: Outcome) -> 
         for name, test in settings.tests.items()
     ]
     return People(first, later, np.stack(tests, axis=1))
+
+
+def _common_visits(sample: Sample) -> str:
+    """Only ids that many share are named, since the others can be dates or hold a participant's id."""
+    common = sample.visits.filter(pl.len().over("visit_id") >= _FEWEST_SHARING)["visit_id"].unique().sort()
+    if common.is_empty():
+        return "visit ids differ from person to person here, so number them with `visit: {order_by: COLUMN}`"
+    return f"the visits here include {', '.join(common.head(8))}"
 
 
 def visit_of(owners: pl.DataFrame, sample: Sample, settings: AgersSettings, visit: str) -> pl.DataFrame:

@@ -117,10 +117,12 @@ def check_agreement(outcome: Outcome, people: People, equation: Equation, scores
 
 def check_suitability(outcome: Outcome, people: People, equation: Equation, settings: AgersSettings) -> None:
     """For an equation from elsewhere, whose scales and cuts may not suit these people."""
+    if len(people.tests) < _FEWEST_JUDGED:  # Their mean says little about the equation, and much about them.
+        return
     classes = equation.classes(people.tests)
     low, high = (float(np.mean(classes == side)) for side in (DECLINER, POSITIVE))
     shifts = np.abs((people.tests.mean(axis=0) - equation.means) / equation.sds).max(axis=1)
-    is_odd = len(classes) >= _FEWEST_JUDGED and (max(low, high) > _MOST_IN_A_TAIL or shifts.max() > _MOST_SHIFT)
+    is_odd = max(low, high) > _MOST_IN_A_TAIL or shifts.max() > _MOST_SHIFT
     outcome.check(
         "equation_suits_cohort",
         not is_odd,
