@@ -158,3 +158,29 @@ def test_settings_that_contradict_each_other_are_refused(keys, cause):
 def test_what_does_not_affect_the_fit_does_not_refit():
     assert settings(name="other", adapt_to=["a"], permutations=9).for_training() == settings().for_training()
     assert settings(adjust=["sex"]).for_training() != settings().for_training()
+
+
+def two_sites(name, odd, columns):
+    site = np.repeat(["main", "odd"], [100 - odd, odd])
+    factor = pl.Series(np.where(site == "odd", 1000, 1))
+    return cohort(100, 1, name, site=site, change=lambda frame: frame.with_columns(pl.col(columns) * factor))
+
+
+@pytest.mark.parametrize(("odd", "columns"), [(30, NAMES[2]), (3, NAMES)])
+def test_a_site_in_other_units_is_not_scored_and_does_not_train(trained, odd, columns):
+    away = two_sites("away", odd, columns)
+    scored = score(trained, away, settings())
+    assert scored.tables[AGE_GAPS]["participant_id"].equals(away.visits["participant_id"][:-odd])
+    assert scored.tables[DATA_ISSUES]["reason"].str.contains("no score: at site odd of away, .* larger").sum() == odd
+    assert not check(scored, "site_units")[0]
+    with pytest.raises(Skipped, match=r"at site odd of away, .* larger than at site main"):
+        train(away, settings())
+
+
+def test_sites_may_differ_in_age_and_in_a_scanner_constant_but_not_in_a_confounds_unit():
+    site, icv, model = np.repeat(["a", "b"], 40), np.linspace(1300, 1700, 80), settings(adjust=["voxel", "icv"])
+    columns = {"site": site, "age": np.r_[np.linspace(6, 8, 40), np.linspace(70, 80, 40)]}
+    sample = cohort(80, icv=icv, voxel=np.repeat([0.125, 1.2], 40), **columns)
+    assert check(score(train(sample, model), sample, model), "site_units")[0]
+    with pytest.raises(Skipped, match="at site b of home, 'icv' is about"):
+        train(cohort(80, icv=icv * np.repeat([1, 1000], 40), voxel=[1.0] * 80, **columns), model)

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogspan.ages.confounds import Norms
-from cogspan.ages.feature_matching import common_features, match_features, profile_of
+from cogspan.ages.feature_matching import common_features, match_features
 from cogspan.ages.giveaways import check_giveaways
 from cogspan.ages.preparation import Preparation
 from cogspan.ages.seams import Membership
 from cogspan.ages.settings import ModelSettings
+from cogspan.ages.units import profile_of, require_same_units, require_sites_agree
 from cogspan.learners.base import Learner, Matrix
 from cogspan.learners.choice import learner_from_state, learner_to_state, make_learner
 from cogspan.outcome import Outcome
@@ -63,6 +64,7 @@ class FeatureInputs:
     @classmethod
     def of(cls, training: Sample, settings: ModelSettings) -> Self:
         columns = common_features(training)
+        require_sites_agree(training, columns, settings)
         inputs = cls(settings, columns, profile_of(training, columns, settings))
         without_components = settings.model_copy(update={"components": None})
         adjustment, X = Preparation.fit(inputs.matrix(training), training.visits, inputs.sets, without_components)
@@ -86,7 +88,9 @@ class FeatureInputs:
         return matrix if self.offset is None else np.subtract(matrix, self.offset, out=matrix)
 
     def admit(self, sample: Sample, outcome: Outcome) -> Sample:
-        return match_features(sample, self.columns, self.profile, self.settings, outcome)
+        matched = match_features(sample, self.columns, self.settings, outcome)
+        require_same_units(matched, self.columns, self.profile, self.settings)
+        return matched
 
     def fit(self, training: Sample, seed: int) -> State:
         settings, visits = self.settings, training.visits

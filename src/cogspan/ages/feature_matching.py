@@ -1,24 +1,18 @@
-"""Whether a cohort's features are the model's: the same columns, in the same units."""
+"""Whether a cohort's features are the model's, by name."""
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from cogspan.ages.settings import ModelSettings
-from cogspan.ages.training_rows import features_present, observed_features
-from cogspan.cohorts import scales
+from cogspan.ages.training_rows import observed_features
+from cogspan.ages.units import Columns
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
-from cogspan.state import State
 from cogspan.tables.core import DATA_ISSUES
 
-Columns = dict[str, list[str]]
-"""Feature names by feature set."""
-
 _MIN_VALUES = 10
-_PROFILED_ROWS = 2_000
 
 
 def _some(names: list[str]) -> str:
@@ -45,20 +39,6 @@ def common_features(training: Sample) -> Columns:
     return columns
 
 
-def profile_of(training: Sample, columns: Columns, settings: ModelSettings) -> State:
-    """The units of the features and confounds."""
-    return {name: scales.profile(frame) for name, frame in _profiled(training, columns, settings).items()}
-
-
-def _profiled(sample: Sample, columns: Columns, settings: ModelSettings) -> dict[str, pl.DataFrame]:
-    """Enough rows to tell a unit by, from the visits that have features."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(features_present(sample)))[:_PROFILED_ROWS]
-    some = sample.take(np.sort(rows))
-    frames = {name: some.features[name][names] for name, names in columns.items()}
-    # No feature set can have this name.
-    return frames | {"(variables)": some.visits[["age", *settings.confounds]]}
-
-
 def check_training_features(training: Sample, columns: Columns, outcome: Outcome) -> None:
     dropped = [name for key, frame in training.features.items() for name in sorted({*frame.columns} - {*columns[key]})]
     reason = f"not in the model: a training cohort lacks it, or fewer than {_MIN_VALUES} training people have it"
@@ -67,9 +47,7 @@ def check_training_features(training: Sample, columns: Columns, outcome: Outcome
     outcome.check("training_features", not dropped, detail)
 
 
-def match_features(
-    sample: Sample, columns: Columns, profile: State, settings: ModelSettings, outcome: Outcome
-) -> Sample:
+def match_features(sample: Sample, columns: Columns, settings: ModelSettings, outcome: Outcome) -> Sample:
     """The sample with exactly the model's columns, null where the cohort lacks one.
 
     A study that imports a model may call its feature sets something else. They are then matched in order.
@@ -93,9 +71,4 @@ def match_features(
         outcome.add(DATA_ISSUES, [{"variable": name, "reason": reason} for name in absent])
         detail = f"They were scored as missing, which can shift every gap, as {lack}."
     outcome.check("features_match", not absent, detail if absent else f"The cohort has all {total} features.")
-
-    matched = replace(sample, features=features)
-    for name, frame in _profiled(matched, columns, settings).items():
-        if unlike := scales.mismatches(profile[name], frame):
-            raise Skipped(f"against the training data, {scales.describe(unlike)}; convert to the model's units")
-    return matched
+    return replace(sample, features=features)

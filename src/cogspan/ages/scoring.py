@@ -17,6 +17,7 @@ from cogspan.ages.settings import COMPANIONS, ModelSettings
 from cogspan.ages.tables import AGE_GAPS, AGE_RATES, AGE_RELIABILITY, MODEL_ADAPTATIONS
 from cogspan.ages.trainees import digest_of_all, person_digests, row_digests
 from cogspan.ages.training_rows import at_measurement, features_present, reasons_unusable
+from cogspan.ages.units import unit_reasons
 from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
 from cogspan.outcome import Origin, Outcome
@@ -91,6 +92,8 @@ def admitted(model: AgeModel, sample: Sample, outcome: Outcome) -> tuple[Sample,
             raise Skipped(f"`{name}` is {kind} in the training data, and not here; give it the same `type`")
     whole = model.inputs.admit(at_measurement(sample, settings), outcome)
     reasons = reasons_unusable(whole, settings, model.width)
+    if isinstance(inputs := model.inputs, FeatureInputs):
+        reasons = reasons.fill_null(unit_reasons(whole, inputs.columns, inputs.profile, settings, outcome))
     if reasons.null_count() == 0:
         raise Skipped(f"no visit can be scored, most often because {min(reasons.mode(), default='there are none')}")
     for reason in reasons.drop_nulls().unique().sort():
