@@ -101,8 +101,8 @@ class Primal:
             # Columns near the threshold are watched one by one, since a product with all of them is dear.
             watched = np.flatnonzero((np.abs(correlations) > _NEARLY * l1) & ~self.is_member)
             values = correlations[watched]
-            # The first solve only has to show which columns are still missing.
-            allowed, is_solved = max(slack, _ROUGHLY * l1), False
+            # In a large working set, the first solve only has to show which columns are still missing.
+            allowed, is_solved = max(slack, _ROUGHLY * l1 * (len(self.members) > 150)), False
             while (violators := np.flatnonzero(np.abs(values) > l1 + slack)).size or not is_solved:
                 strongest = np.argsort(-np.abs(values[violators]), kind="stable")[: 30 + len(self.members) // 3]
                 self._admit(watched[violators[strongest]])
