@@ -184,3 +184,10 @@ def test_sites_may_differ_in_age_and_in_a_scanner_constant_but_not_in_a_confound
     assert check(score(train(sample, model), sample, model), "site_units")[0]
     with pytest.raises(Skipped, match="at site b of home, 'icv' is about"):
         train(cohort(80, icv=icv * np.repeat([1, 1000], 40), voxel=[1.0] * 80, **columns), model)
+
+
+def test_a_site_that_sent_gaps_for_predicted_ages_is_refused():
+    age, site = np.linspace(50, 80, 60), np.tile(["a", "a", "b"], 20)
+    sample = cohort(60, age=age, site=site, theirs=np.where(site == "a", age, 0) + 1.5)
+    with pytest.raises(Skipped, match="far from the ages at site b"):
+        train(sample, settings(features=[], column="theirs"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from cogspan.ages.seams import Membership
@@ -16,6 +17,7 @@ from cogspan.state import State
 from cogspan.voxels.published import check_published, published_ages
 
 _PLAUSIBLE_RATIO = 3
+_FEWEST_AT_SITE = 3
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,12 @@ class ElsewhereInputs:
         column = str(self.settings.column)
         if not sample.visits.schema[column].is_numeric():
             raise Skipped(f"`{column}` holds text; map a column of predicted ages in years")
-        predicted, age = sample.visits.select(column, "age").median().row(0)
-        if predicted is not None and age and not 1 / _PLAUSIBLE_RATIO < predicted / age < _PLAUSIBLE_RATIO:
-            raise Skipped(f"`{column}` is far from the ages; it must hold a predicted age in years, and not a gap")
+        visits, ratio = sample.visits.drop_nulls([column, "age"]), pl.median(column) / pl.median("age")
+        is_far = ~ratio.is_between(1 / _PLAUSIBLE_RATIO, _PLAUSIBLE_RATIO)
+        sites = visits.filter(is_far.over("cohort", "site"), pl.len().over("cohort", "site") >= _FEWEST_AT_SITE)["site"]
+        if len(sites) or visits.select(is_far).item():
+            where = f" at site {sites.min()!s}" if sites.count() else ""
+            raise Skipped(f"`{column}` is far from the ages{where}; it must hold a predicted age in years, not a gap")
         return sample
 
     def fit(self, training: Sample, seed: int) -> State:
