@@ -112,3 +112,11 @@ def test_accuracy_counts_each_reference_person_once(trained):
     metrics = score(trained, away, settings()).tables[MODEL_METRICS].row(0, named=True)
     assert (metrics["n"], metrics["people"]) == (50, "reference")
     assert metrics["mae"] < 4.5
+
+
+def test_people_who_pass_the_same_test_items_are_not_taken_for_one_person():
+    rng = np.random.default_rng(0)
+    items = pl.DataFrame(rng.random((300, 12)) < 0.95)
+    sample = cohort(300, age=rng.integers(65, 80, 300), change=lambda frame: items)
+    trained = train(sample, settings(kind="cognitive", learner="elastic_net"))
+    assert trained.fitted["summary"]["training"]["n"] == 300

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from cogspan.seeds import person_draws
 from cogspan.state import State
 
 _BLOCK = 4096
+_DISTINCTIVE_FEATURES, _FINE_FEATURES = 10, 6
 
 
 def feature_matrix(sample: Sample, columns: dict[str, list[str]]) -> NDArray[np.float32]:
@@ -32,6 +33,13 @@ def feature_matrix(sample: Sample, columns: dict[str, list[str]]) -> NDArray[np.
     for start in range(0, len(matrix), _BLOCK):
         matrix[start : start + _BLOCK] = np.hstack([frame.slice(start, _BLOCK).to_numpy() for frame in frames])
     return matrix
+
+
+def _is_distinctive(X: Matrix) -> bool:
+    """Whether two people cannot have the same row by chance, as they can on few features or on test items."""
+    counts = (np.unique(column[~np.isnan(column)], return_counts=True)[1] for column in X.T)
+    fine = (each for each in counts if each.max() <= len(X) / 10 and each.sum() > len(X) / 2)
+    return X.shape[1] >= _DISTINCTIVE_FEATURES and len(list(islice(fine, _FINE_FEATURES))) == _FINE_FEATURES
 
 
 class _Learners(dict[int, tuple[State, Learner]]):
@@ -54,6 +62,7 @@ class FeatureInputs:
     settings: ModelSettings
     columns: dict[str, list[str]]
     profile: State
+    is_distinctive: bool
     norms: Norms | None = None
     """Only adaptation to a new site reads these two, so nothing fitted on all training people reaches their scores."""
     adjustment: Preparation | None = None
@@ -65,9 +74,10 @@ class FeatureInputs:
     def of(cls, training: Sample, settings: ModelSettings) -> Self:
         columns = common_features(training)
         require_sites_agree(training, columns, settings)
-        inputs = cls(settings, columns, profile_of(training, columns, settings))
+        X = feature_matrix(training, columns)
+        inputs = cls(settings, columns, profile_of(training, columns, settings), _is_distinctive(X))
         without_components = settings.model_copy(update={"components": None})
-        adjustment, X = Preparation.fit(inputs.matrix(training), training.visits, inputs.sets, without_components)
+        adjustment, X = Preparation.fit(X, training.visits, inputs.sets, without_components)
         return replace(inputs, norms=Norms.fit(X, training.visits["age"].to_numpy()), adjustment=adjustment)
 
     @property
@@ -157,6 +167,7 @@ class FeatureInputs:
         return {
             "columns": self.columns,
             "profile": self.profile,
+            "is_distinctive": self.is_distinctive,
             "norms": vars(self.norms),
             "adjustment": self.adjustment.to_state(),
         }
@@ -164,4 +175,4 @@ class FeatureInputs:
     @classmethod
     def from_state(cls, state: State, settings: ModelSettings) -> Self:
         norms, adjustment = Norms(**state["norms"]), Preparation.from_state(state["adjustment"])
-        return cls(settings, state["columns"], state["profile"], norms, adjustment)
+        return cls(settings, state["columns"], state["profile"], state["is_distinctive"], norms, adjustment)

@@ -15,8 +15,6 @@ from cogspan.sample import Sample
 
 Digests = NDArray[np.uint64]
 
-_DISTINCTIVE = 10
-"""With fewer features, two people can have the same row by chance."""
 _BLOCK = 4096
 
 
@@ -42,7 +40,7 @@ def row_digests(sample: Sample, inputs: Inputs, settings: ModelSettings) -> Dige
 
 def has_distinctive_rows(inputs: Inputs, settings: ModelSettings) -> bool:
     """Whether equal rows must be one measurement."""
-    return bool(settings.images) or (isinstance(inputs, FeatureInputs) and len(inputs.names) >= _DISTINCTIVE)
+    return bool(settings.images) or (isinstance(inputs, FeatureInputs) and inputs.is_distinctive)
 
 
 def digest_of_all(digests: Digests) -> str:
