@@ -15,6 +15,7 @@ from cogspan.ages.training_rows import training_sample
 from cogspan.compute import Compute
 from cogspan.sample import pool
 from cogspan.state import state_to_bytes
+from cogspan.tables.core import DATA_ISSUES
 from tests.ages.synthetic import NAMES, check, cohort, gaps, score, settings, train
 from tests.support import sample_of
 
@@ -71,6 +72,7 @@ def test_a_scan_under_two_ids_trains_once_and_is_held_out_under_both():
     copy = replace(first, visits=first.visits.with_columns(cohort=pl.lit("copy"), person="copy/" + pl.col("person")))
     trained = train(pool([first, copy]), settings())
     assert "80 training people repeat" in check(trained, "distinct_training_people")[1]
+    assert trained.tables[DATA_ISSUES]["participant_id"].n_unique() == 80
     np.testing.assert_allclose(*(gaps(trained, rows, settings())["predicted_age"] for rows in (first, copy)))
 
 

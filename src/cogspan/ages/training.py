@@ -64,16 +64,16 @@ def describe(model: AgeModel, model_id: str, source: str, training: Sample | Non
     outcome.files.update(described.files)
 
 
-def trainable(training: Sample, inputs: Inputs, settings: ModelSettings) -> tuple[Sample, int]:
-    """The people with enough of the features that all cohorts share, one id per measurement; and the ids dropped."""
+def trainable(training: Sample, inputs: Inputs, settings: ModelSettings) -> tuple[Sample, pl.DataFrame]:
+    """The people with enough of the features that all cohorts share, one id per measurement; and the copies dropped."""
     if isinstance(inputs, FeatureInputs):
         shared = {name: training.features[name].select(names) for name, names in inputs.columns.items()}
         training = Sample(training.visits, shared)
         training = training.take(reasons_unusable(training, settings, len(inputs.names)).is_null())
     if not has_distinctive_rows(inputs, settings):
-        return training, 0
+        return training, training.visits.clear()
     is_first = pl.Series(row_digests(training, inputs, settings)).is_first_distinct()
-    return training.take(is_first), int((~is_first).sum())
+    return training.take(is_first), training.visits.filter(~is_first)
 
 
 def require_enough(training: Sample) -> None:
@@ -97,8 +97,11 @@ def _learn(training: Sample, settings: ModelSettings, compute: Compute, outcome:
     if isinstance(inputs, FeatureInputs):
         check_training_features(training, inputs.columns, outcome)
     training, copies = trainable(training, inputs, settings)
-    if copies:
-        detail = f"{copies} training people repeat another's age and inputs exactly, and are taken for that person."
+    if count := copies.height:
+        reason = "scored, but not trained on: the age and inputs repeat another person's exactly"
+        # A training sample does not keep the ids of its visits.
+        outcome.leave_out(copies.with_columns(visit_id=pl.lit(None, pl.String)), reason)
+        detail = f"{count} training people repeat another's age and inputs exactly, and are taken for that person."
         outcome.check("distinct_training_people", False, f"{detail} Declare shared ids, or remove the copies.")
     require_enough(training)
 
