@@ -142,3 +142,11 @@ def test_a_bundle_refuses_its_training_people_under_another_name(home, exported)
     renamed = home.visits.with_columns(cohort=pl.lit("new"), person=pl.format("new/{}", "participant_id"))
     with pytest.raises(Skipped, match="trained the imported model"):
         gaps(adopt(None, model), replace(home, visits=renamed), model)
+
+
+def test_a_bundle_holds_out_a_later_phase_that_shares_its_ids(home, exported):
+    model = settings(imported=exported[0])
+    later = replace(home, visits=home.visits.with_columns(cohort=pl.lit("phase_2"))).take(np.arange(50))
+    first, second = (gaps(adopt(None, model), rows, model) for rows in (home, later))
+    assert second["is_out_of_fold"].all()
+    np.testing.assert_allclose(second["gap_corrected"], first["gap_corrected"][:50])

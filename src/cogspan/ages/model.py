@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_hexdigest
 
@@ -14,7 +15,7 @@ from cogspan.ages.folds import RepeatedFolds
 from cogspan.ages.seams import Draws, Inputs, Membership
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.sources import draws_from_state, draws_to_state, inputs_from_state
-from cogspan.ages.trainees import Trainees, has_distinctive_rows, row_digests
+from cogspan.ages.trainees import ID_SPACE, Trainees, has_distinctive_rows, row_digests
 from cogspan.compute import SERIAL, Compute
 from cogspan.sample import Sample
 from cogspan.seeds import person_folds
@@ -92,7 +93,7 @@ class AgeModel:
     calibrations: list[Calibration]
     """One without each fold of the training people, and last one from them all. Empty without reference people."""
     cohorts: State
-    """For each training cohort, one digest of all its `people` and one of all their `rows`."""
+    """For each training cohort, its `id_space`, one digest of all its `people` and one of all their `rows`."""
     trainees: Trainees | None
     """None in a bundle."""
     summary: State
@@ -125,6 +126,11 @@ class AgeModel:
             use[found] = self.trainees.left_out[position[found]]
             folds[found] = self.trainees.calibration_folds[position[found]]
             is_held_out |= found
+        else:  # A bundle cannot tell who trained it, so it holds out everyone who may have.
+            spaces = [cohort["id_space"] for cohort in self.cohorts.values()]
+            is_held_out |= visits.select(ID_SPACE.is_in(pl.Series(spaces, dtype=pl.String).implode()))[
+                "person"
+            ].to_numpy()
         # One repeat's fold models have seen all the training data between them. More would only cost time.
         is_folded = isinstance(self.draws, RepeatedFolds) and isinstance(self.inputs, FeatureInputs)
         use[~is_held_out] = np.arange(use.shape[1]) < (self.settings.folds if is_folded else use.shape[1])

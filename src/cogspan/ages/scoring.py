@@ -107,7 +107,7 @@ def _refuse_own_training_people(model: AgeModel, sample: Sample) -> None:
         rows = digest_of_all(row_digests(people, model.inputs, model.settings))
         ids = digest_of_all(person_digests(people.visits["person"]))
         for name, known in model.cohorts.items():
-            if known["rows"] == rows and (known["people"] != ids or sample.cohorts != [name]):
+            if known["rows"] == rows and known["people"] != ids:
                 raise Skipped(
                     f"these people trained the imported model, as cohort '{name}'; give the cohort that name and "
                     "its original ids, or use a pin, so that they are scored out of fold"

@@ -15,6 +15,8 @@ from cogspan.sample import Sample
 
 Digests = NDArray[np.uint64]
 
+ID_SPACE = pl.col("person").str.split("/").list.first()
+"""What cohorts that share ids have in common."""
 _BLOCK = 4096
 
 

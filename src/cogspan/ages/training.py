@@ -18,7 +18,7 @@ from cogspan.ages.seams import Inputs, Membership
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.sources import draws_for, inputs_for
 from cogspan.ages.tables import MODEL_FOLDS, MODEL_SITE_HOLDOUTS, MODEL_TRAINING
-from cogspan.ages.trainees import Trainees, digest_of_all, has_distinctive_rows, person_digests, row_digests
+from cogspan.ages.trainees import ID_SPACE, Trainees, digest_of_all, has_distinctive_rows, person_digests, row_digests
 from cogspan.ages.training_rows import reasons_unusable
 from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
@@ -168,7 +168,8 @@ def _records(training: Sample, inputs: Inputs, left_out: Membership, settings: M
     cohorts = {}
     for cohort in training.cohorts:
         own = (training.visits["cohort"] == cohort).to_numpy()
-        cohorts[cohort] = {"people": digest_of_all(ids[own]), "rows": digest_of_all(rows[own])}
+        digests = {"people": digest_of_all(ids[own]), "rows": digest_of_all(rows[own])}
+        cohorts[cohort] = {"id_space": training.visits.filter(own).select(ID_SPACE.first()).item(), **digests}
     return cohorts, Trainees(ids, rows, left_out, calibration_folds(people, settings.seed))
 
 
