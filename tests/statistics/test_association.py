@@ -162,3 +162,11 @@ def test_certain_membership_gives_the_ordinary_regression():
     bch, plain = (standardised_effects(rows, "score", "class", ["age"]).estimates for rows in (certain, visits))
     assert bch.coefficients == pytest.approx(plain.coefficients)
     assert bch.se == pytest.approx(plain.se, rel=0.02)
+
+
+def test_a_rate_of_ageing_keeps_people_whose_first_visit_had_no_scan():
+    visits = cohort().with_row_index("participant_id").with_columns(pl.col("cag").alias("bag.rate"))
+    unscanned = visits.with_columns(pl.col("age") - 2, visit_id=pl.lit("0"), **{"bag.age": pl.lit(None, pl.Float64)})
+    both = pl.concat([unscanned, visits.with_columns(visit_id=pl.lit("1"))])
+    found = run(both, ["bag.rate"], ["smoking"])["associations"]
+    assert found["n"].to_list() == [400] * 4

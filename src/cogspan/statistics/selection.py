@@ -43,9 +43,13 @@ def is_present(visits: pl.DataFrame, variable: str) -> bool:
 
 
 def own_age(visits: pl.DataFrame, score: str) -> str | None:
-    """The variable that holds the age behind an age model's score. None for any other score."""
-    age = f"{score.partition('.')[0]}.age"
-    return age if age != score and is_present(visits, age) else None
+    """The variable that holds the age behind an age model's score. None for any other score.
+
+    A rate of ageing has none: it holds at all a person's visits, also those that the model did not score.
+    """
+    model, _, companion = score.partition(".")
+    age = f"{model}.age"
+    return age if companion not in ("age", "rate", "rate_se") and is_present(visits, age) else None
 
 
 def list_unscored(outcome: Outcome, visits: pl.DataFrame, score: str, visit: str | None) -> None:
