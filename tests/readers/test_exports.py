@@ -144,3 +144,10 @@ def test_freesurfer_folders(tmp_path):
     assert found.row(2) == ("c", "b", "2", 7000.5, 1400000, 2.5, 3.2)
     assert "no table of regions" in str(refusal(tmp_path, {"fs/c_1/stats/aseg.stats": "# Title\n"}, table))
     assert "in two ways" in str(refusal(tmp_path, stats_files("c_d_1", 3), table))
+
+
+def test_a_file_name_that_holds_an_id_stays_out_of_what_is_logged(tmp_path):
+    files = BIDS | {"sub-02/sub-02_sessions.tsv": "session_id\tage\nses-pre\t70\t1\n"}
+    (problem,) = refusal(tmp_path, files, BIDS_TABLES[1] | {"participant": ...}).problems
+    assert "sub-02" not in problem.describe(with_example=False)
+    assert problem.example == "sub-02/sub-02_sessions.tsv, line 2"

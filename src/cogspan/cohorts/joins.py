@@ -80,7 +80,7 @@ def all_visits(tables: list[Rows]) -> pl.DataFrame:
     tables = [rows for rows in tables if not is_scans(rows)]
     keys = [rows.cells.select(KEYS) for rows in tables if rows.table.has_visits]
     keys = keys or [rows.cells.select(PERSON, pl.lit("1").alias(OCCASION)) for rows in tables]
-    return pl.concat(keys).unique().sort(KEYS)
+    return pl.concat(keys).unique()
 
 
 @dataclass
@@ -96,7 +96,7 @@ def align(rows: Rows, visits: pl.DataFrame) -> Aligned:
     found = visits.select(keys).join(rows.cells.select(keys).with_row_index(LINE), keys, "left", maintain_order="left")
     cells = rows.cells.drop(KEYS)
     if not found[LINE].equals(pl.int_range(cells.height, eager=True)):
-        cells = cells.select(pl.all().gather(found[LINE]))
+        cells = cells.rechunk().select(pl.all().gather(found[LINE]))
     return Aligned(rows, cells.hstack(visits.select(KEYS)))
 
 

@@ -71,10 +71,17 @@ def identify(rows: Rows, withdrawn: Collection[str], findings: Findings) -> set[
 
 
 def _keys(ids: pl.Series) -> pl.Series:
-    return pl.select(id_key(pl.lit(ids))).to_series()
+    return ids if _are_plain_numbers(ids) else pl.select(id_key(pl.lit(ids))).to_series()
+
+
+def _are_plain_numbers(ids: pl.Series) -> bool:
+    """A biobank's half a million ids need no tidying."""
+    return ids.str.contains(r"^[1-9][0-9]*$").all()
 
 
 def _ids(typed: pl.Series, source: IdSettings) -> pl.Series:
+    if source.pattern is None and _are_plain_numbers(typed):
+        return typed
     return pl.select(tidy_id(part_of(tidy_id(pl.lit(typed)), source.pattern))).to_series().replace("", None)
 
 
@@ -198,10 +205,12 @@ def number_visits(tables: list[Rows], findings: Findings) -> pl.DataFrame | None
 def spellings(tables: list[Rows], slot: Slot, key: str, name: str) -> pl.DataFrame:
     """The one spelling that results give each id: the fullest (`007`, not `7`), and then the first table's."""
     typed = [
-        rows.ids.select(key, pl.col(slot.column).alias(name), table=order).unique()
+        rows.ids.select(key, pl.col(slot.column).alias(name), table=order)
         for order, rows in enumerate(tables)
         if slot.column in rows.ids
     ]
     every = pl.concat(typed) if typed else pl.DataFrame({key: "1", name: "1", "table": 0})
-    every = every.sort(pl.col(name).str.len_chars(), "table", name, descending=[True, False, False])
+    if (every[key] == every[name]).all():
+        return every.select(key).unique().with_columns(pl.col(key).alias(name))
+    every = every.unique().sort(pl.col(name).str.len_chars(), "table", name, descending=[True, False, False])
     return every.unique(key, keep="first").drop("table")

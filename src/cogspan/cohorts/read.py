@@ -5,12 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from cogspan.cohorts import deliveries, joins, keys, variables
+from cogspan.cohorts.files import personal_files, without_personal_files
 from cogspan.cohorts.ids import id_keys
 from cogspan.cohorts.measures import AGES, read_values
 from cogspan.cohorts.plausibility import IMPOSSIBLE, UNDECLARED_CODES
 from cogspan.cohorts.scans import YEARS_TO_SCAN, match_scans
 from cogspan.cohorts.settings import ORDERING_VALUE, STUDY_FILE, CohortSettings
-from cogspan.errors import Problem
+from cogspan.errors import InputError, Problem
 from cogspan.outcome import Origin, Outcome
 from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, some_of
 from cogspan.readers.headers import PARTICIPANT, VISIT, Slot
@@ -42,6 +43,13 @@ _COLUMN_CHECKS = {
 def read_cohort(name: str, settings: CohortSettings, folder: Path) -> Outcome:
     """Raises InputError with every problem in the files, or else with every problem in joining them."""
     findings = Findings()
+    try:
+        return _read(name, settings, folder, findings)
+    except InputError as error:
+        raise InputError(*without_personal_files(error.problems, personal_files(settings, folder))) from None
+
+
+def _read(name: str, settings: CohortSettings, folder: Path, findings: Findings) -> Outcome:
     tables = _read_tables(settings, folder, findings)
     numbering = keys.number_visits(tables, findings)
     read_values(tables, findings)
@@ -87,6 +95,9 @@ def read_cohort(name: str, settings: CohortSettings, folder: Path) -> Outcome:
     outcome.origins = {n: Origin(tuple(sorted(variables.rests_on(n, settings)))) for n in settings.derivations()}
     outcome.add(VISITS, visits.select(*VISITS.schema, *own).with_columns(pl.col(pl.Date).cast(pl.String)))
     issues = findings.issues()
+    if (is_nobodys := issues[PERSON].is_null()).any():
+        patterns = issues[FILE].replace(personal_files(settings, folder))
+        issues = issues.with_columns(patterns.zip_with(is_nobodys, issues[FILE]))
     if not any(table.has_visits and not (table.visit and table.visit.nearest) for table in settings.tables):
         issues = issues.with_columns(pl.when(pl.col(PERSON).is_not_null()).then(pl.lit("1")).alias(OCCASION))
     issues = with_ids(issues).rename({FILE: "file"}).select(column for column in DATA_ISSUES.schema if column != "name")
@@ -202,7 +213,7 @@ def _feature_sets(
 
 def _compare_deliveries(aligned: list[joins.Aligned], visits: pl.DataFrame, findings: Findings) -> None:
     for table in aligned:
-        if table.cells[FILE].drop_nulls().n_unique() < 2:
+        if "{participant}" in table.rows.table.path or table.cells[FILE].drop_nulls().n_unique() < 2:
             continue
         people = visits.select(*KEYS, "age", "sex", "site", "is_reference").with_columns(table.cells[FILE])
         for name in table.rows.table.features:

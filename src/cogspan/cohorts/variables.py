@@ -90,6 +90,8 @@ def _derived(
 
 def with_time(visits: pl.DataFrame, is_from_age: bool, findings: Findings) -> pl.DataFrame:
     """Count time from each person's first visit, and check that it can order their visits."""
+    if visits[PERSON].n_unique() == visits.height:
+        return visits.with_columns(time=0.0)
     if not visits["time"].count():
         visits = visits.with_columns(time="age")
     is_single = pl.len().over(PERSON) == 1
@@ -97,8 +99,6 @@ def with_time(visits: pl.DataFrame, is_from_age: bool, findings: Findings) -> pl
     # Rounded, so that 70.1 - 68.1 is 2.
     visits = visits.with_columns(time=time.round(9))
     repeated = visits.filter(~is_single)
-    if repeated.is_empty():
-        return visits
     findings.list_rows(repeated.filter(pl.col("time").is_null()), "the visit has no age or time to order it by", "time")
     people = repeated.group_by(PERSON).agg(
         span=pl.col("time").filter(pl.col("age").is_not_null()).max()

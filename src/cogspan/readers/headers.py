@@ -11,6 +11,7 @@ from cogspan.readers.settings import WAVE, FeatureSettings, FileSettings, TableS
 from cogspan.readers.sheet import fold, tidy
 
 USUAL_ID_HEADERS = ("participant_id", "record_id")
+_HAS_LETTER = re.compile(r"[^-\d.]")
 _WAVE_MARK = re.compile(r"[-_. ]*(?:(?<![a-z])(?:wave|visit|ses|[wvti])[-_. ]?)?$", re.IGNORECASE)
 
 
@@ -72,7 +73,7 @@ def recognise(table: TableSettings, row: Sequence[str]) -> int:
     named = [table.participant.column, table.visit and table.visit.column, *(c.column for c in table.columns.values())]
     named += [header for chosen in table.features.values() if isinstance(chosen.match, list) for header in chosen.match]
     wanted = {fold(header) for header in named if header} | set(() if table.participant.column else USUAL_ID_HEADERS)
-    words = {cell for cell in set(row) if not cell.lstrip("-").replace(".", "").isdigit()}
+    words = set(filter(_HAS_LETTER.search, set(row)))
     cells = {fold(spelled) for cell in words for spelled in (cell, renamed(cell, table))}
     return len(wanted & cells) + (len(row) > 1 and bool(freesurfer.id_header(list(cells))))
 

@@ -72,7 +72,10 @@ def _cuts(path: Path, lines_above: int) -> list[int]:
 
 
 def _parse(batch: bytes, separator: str, schema: Any, positions: Sequence[int]) -> pl.DataFrame | None:
-    absent = {str(at): "NA" if separator == "," else "n/a" for at in positions if schema[str(at)] == pl.Float64}
+    blank = "NA" if separator == "," else "n/a"
+    # Most large exports hold no such letter, and comparing every cell with it costs more than one search.
+    may_be_blank = positions if blank[0].encode() in batch else ()
+    absent = {str(at): blank for at in may_be_blank if schema[str(at)] == pl.Float64}
     try:
         rows = pl.scan_csv(batch, has_header=False, separator=separator, schema=schema, null_values=absent or None)
         return rows.select(map(str, positions)).collect()
@@ -80,17 +83,26 @@ def _parse(batch: bytes, separator: str, schema: Any, positions: Sequence[int]) 
         return None
 
 
+def _line_starts(batch: bytes, *, is_wide: bool) -> np.ndarray:
+    """Where each line starts, and where the last one ends. A search per line is faster only for long lines."""
+    if not is_wide:
+        return np.r_[0, np.flatnonzero(np.frombuffer(batch, np.uint8)[:-1] == _NEWLINE) + 1, len(batch)]
+    starts = [0]
+    while starts[-1] < len(batch):
+        starts.append(batch.find(b"\n", starts[-1]) + 1 or len(batch))
+    return np.array(starts)
+
+
 def _count_regular_lines(batch: bytes, separator: int, per_line: int) -> int:
     """The number of lines, or 0 if one has another number of separators."""
     content = np.frombuffer(batch, np.uint8)
     words = np.zeros(len(batch) // 64 + 1, "<u8")
-    bits, found = words.view(np.uint8), [np.zeros(1, np.int64)]
+    bits = words.view(np.uint8)
     for start in range(0, len(batch), _BLOCK_BYTES):
         block = content[start : start + _BLOCK_BYTES]
         packed = np.packbits(block == separator, bitorder="little")
         bits[start // 8 : start // 8 + len(packed)] = packed
-        found.append(np.flatnonzero(block == _NEWLINE) + (start + 1))
-    starts = np.concatenate([*found, np.array([] if batch.endswith(b"\n") else [len(batch)], np.int64)])
+    starts = _line_starts(batch, is_wide=per_line > 100)
     # The separators before a line: those in all earlier words of 64 bits, and those in the low bits of its own.
     through_word = np.bitwise_count(words).cumsum(dtype=np.int32)[starts // 64]
     before = through_word - np.bitwise_count(words[starts // 64] >> (starts % 64).astype(np.uint64))

@@ -26,7 +26,7 @@ _DECLARED_MISSING = "the study file declares this value missing"
 def without_blanks(cells: pl.Series, blanks: tuple[str, ...] = BLANKS) -> pl.Series:
     """Cells with no spaces around them, and null for each usual way of writing nothing."""
     if cells.dtype != pl.String:
-        return cells.fill_nan(None)
+        return cells.fill_nan(None) if cells.is_nan().any() else cells
     cells = cells.str.strip_chars()
     return cells.set(cells.str.to_lowercase().is_in(blanks).fill_null(False), None)
 
