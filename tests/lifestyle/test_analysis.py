@@ -212,6 +212,18 @@ def test_a_fit_places_another_cohort_within_its_ages(planted, outcome):
     assert not check(aged, "classes_applied")["is_passed"]
 
 
+def test_a_fit_is_not_applied_silently_to_another_scale(outcome):
+    other = synthetic.as_visits(synthetic.three_classes(seed=1, people=200)[0])
+
+    def applied(factor):
+        return apply(outcome.fitted, sample_of(other.with_columns(pl.col("y") * factor)), settings(score="y"))
+
+    assert check(applied(1), "classes_suit_cohort")["is_passed"]
+    assert not check(applied(2), "classes_suit_cohort")["is_passed"]
+    with pytest.raises(Skipped, match=r"'y' is about .* times larger"):
+        applied(60)
+
+
 def test_pooled_cohorts_keep_their_own_waves(planted):
     panel, truth = synthetic.three_classes(seed=1, people=150)
     other = sample_of(synthetic.as_visits(panel), cohort="twin")

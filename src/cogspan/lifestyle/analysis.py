@@ -4,12 +4,13 @@ from dataclasses import asdict, replace
 
 import polars as pl
 
+from cogspan.cohorts import scales as units
 from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
 from cogspan.lifestyle.growth import GrowthFit, Starts
 from cogspan.lifestyle.index import Scales, check_never_smoked, cumulative_scores, scales_of, wave_rows
 from cogspan.lifestyle.panel import Mixture
-from cogspan.lifestyle.results import add_comparison
+from cogspan.lifestyle.results import add_comparison, check_suitability
 from cogspan.lifestyle.selection import Rules, compare_solutions
 from cogspan.lifestyle.settings import LifestyleSettings
 from cogspan.lifestyle.tables import LIFESTYLE_POSTERIORS, LIFESTYLE_SCORES, LIFESTYLE_WAVES
@@ -27,7 +28,8 @@ def run(sample: Sample, settings: LifestyleSettings, compute: Compute = SERIAL) 
     rows = wave_rows(sample.visits, settings, outcome)
     scales = scales_of(rows, settings)
     people = _scores(rows, settings, scales, outcome)
-    outcome.fitted = {"cohorts": sample.cohorts, "scales": scales, "mixture": None}
+    profile = units.profile(sample.visits.select(settings.measurements))
+    outcome.fitted = {"cohorts": sample.cohorts, "scales": scales, "units": profile, "mixture": None}
     rules = Rules(
         settings.criterion,
         settings.min_entropy,
@@ -54,6 +56,8 @@ def run(sample: Sample, settings: LifestyleSettings, compute: Compute = SERIAL) 
 
 def apply(fitted: State, sample: Sample, settings: LifestyleSettings, compute: Compute = SERIAL) -> Outcome:
     """Score another cohort on the fit's scales, and place its people in the fit's classes."""
+    if found := units.mismatches(fitted["units"], sample.visits.select(settings.measurements)):
+        raise Skipped(f"{units.describe(found)} than in {', '.join(fitted['cohorts'])}; convert it with `derived`")
     outcome = Outcome()
     rows = wave_rows(sample.visits, settings, outcome)
     people = _scores(rows, settings, fitted["scales"], outcome)
@@ -68,6 +72,7 @@ def apply(fitted: State, sample: Sample, settings: LifestyleSettings, compute: C
             mixture = Mixture(**fitted["mixture"])
             mixture = replace(mixture, variances=mixture.variances[trajectories.matches])
             outcome.add(LIFESTYLE_WAVES, trajectories.waves.with_columns(residual_variance=mixture.variances))
+            check_suitability(mixture, trajectories.panel, outcome)
             people = _classify(people, trajectories, mixture, settings)
     _publish(rows, people, fitted["cohorts"], settings, outcome)
     return outcome
@@ -122,10 +127,9 @@ def _publish(
         names["index"] = f"{settings.name}.index"
     visits = rows.select(*VISIT_KEY, "person", "index").join(people, on="person", how="left", maintain_order="left")
     outcome.variables = visits.select(*VISIT_KEY, *(pl.col(column).alias(name) for column, name in names.items()))
-    inputs = tuple(name for name in settings.needs().variables if name != settings.wave)
     for column, name in names.items():
         is_fitted = column.startswith(("class", "continuous"))
-        outcome.origins[name] = Origin(inputs, tuple(fitted_on) if is_fitted else ())
+        outcome.origins[name] = Origin(settings.measurements, tuple(fitted_on) if is_fitted else ())
 
     participants = visits.unique(("cohort", "participant_id"), maintain_order=True)
     outcome.add(LIFESTYLE_SCORES, participants.select(name for name in LIFESTYLE_SCORES.schema if name in visits))

@@ -5,15 +5,16 @@ import polars as pl
 from scipy.special import ndtri
 
 from cogspan.lifestyle.growth import GrowthFit
-from cogspan.lifestyle.panel import Array, powers
+from cogspan.lifestyle.panel import Array, Mixture, Panel, powers
 from cogspan.lifestyle.random_effects import RandomEffectsFit
 from cogspan.lifestyle.selection import Solution
 from cogspan.lifestyle.settings import LifestyleSettings
 from cogspan.lifestyle.tables import LIFESTYLE_CLASSES, LIFESTYLE_CURVES, LIFESTYLE_FITS, LIFESTYLE_WAVES
-from cogspan.lifestyle.waves import Layout, Trajectories
+from cogspan.lifestyle.waves import MIN_PEOPLE_PER_WAVE, Layout, Trajectories
 from cogspan.outcome import Outcome
 
 _CURVE_POINTS = 41
+_MOST_SCATTER = 1.5
 _TERMS = ("intercept", "slope", "quadratic")
 
 
@@ -102,3 +103,15 @@ def add_comparison(
             variances = fit.mixture.variances if isinstance(fit, GrowthFit) else fit.variances
             outcome.add(LIFESTYLE_WAVES, trajectories.waves.with_columns(residual_variance=variances))
             _add_checks(solution, trajectories, settings, outcome)
+
+
+def check_suitability(mixture: Mixture, panel: Panel, outcome: Outcome) -> None:
+    """For classes from elsewhere. People far from every curve still get the nearest, with a posterior near 1."""
+    if len(panel.values) < MIN_PEOPLE_PER_WAVE:
+        return
+    squares = panel.residuals(mixture.coefficients) ** 2 @ (1 / mixture.variances)
+    scatter = np.sqrt((mixture.posteriors(panel) * squares).sum() / panel.seen.sum())
+    detail = f"People lie {scatter:.1f} times as far from their class's curve as in the cohorts that were fitted."
+    advice = " Check that the score has the same range here, or fit this cohort by itself."
+    is_close = bool(scatter <= _MOST_SCATTER)
+    outcome.check("classes_suit_cohort", is_close, detail if is_close else detail + advice)

@@ -107,11 +107,15 @@ class LifestyleSettings(FittedAnalysisSettings):
             **self.amounts,
         }
 
-    def needs(self) -> Needs:
+    @property
+    def measurements(self) -> tuple[str, ...]:
+        """The variables that the scores are built from."""
         names = [name for condition in self.all_behaviours.values() for name in sorted(names_in(condition))]
         names += [amount.variable for amount in self.all_amounts.values()]
-        names += [name for name in (self.score, self.wave) if name]
-        return Needs(variables=tuple(dict.fromkeys(names)))
+        return tuple(dict.fromkeys(filter(None, (*names, self.score))))
+
+    def needs(self) -> Needs:
+        return Needs(variables=tuple(dict.fromkeys(filter(None, (*self.measurements, self.wave)))))
 
     def yields(self) -> tuple[str, ...]:
         parts = ["class", *self.all_behaviours, *(f"{name}.amount" for name in self.all_amounts)]
