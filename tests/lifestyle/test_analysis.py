@@ -185,6 +185,16 @@ def test_two_waves_get_lines_and_a_thin_wave_is_left_out(planted):
     assert listed.height == visits.filter(thin)["y"].count()
 
 
+def test_young_newcomers_cannot_turn_the_curves_round(planted):
+    def with_newcomers(wave, **changes):
+        young = planted[0].filter(visit_id=wave).with_columns(pl.col("participant_id") + "n", pl.col("age") - 12)
+        return run(sample_of(pl.concat([planted[0], young])), settings(score="y", classes=[1], **changes))
+
+    assert "wave 2 comes after wave 1" in check(with_newcomers("2"), "distinct_classes")["detail"]
+    assert not check(with_newcomers("3"), "wave_ages_follow_people")["is_passed"]
+    assert CHECKS not in with_newcomers("2", time_metric="own_age").tables
+
+
 def test_a_score_that_never_changes_gets_no_growth_model(planted):
     constant = planted[0].with_columns(pl.col("y").mean().over("participant_id"))
     outcome = run(sample_of(constant), settings(score="y"))

@@ -17,6 +17,7 @@ MIN_PEOPLE_PER_WAVE = 20
 YEARS_PER_UNIT = 10.0
 _REACH = 2.5  # Years beyond the fitted ages at which a curve is still trusted.
 _SAME_AGE = 0.01
+_MOST_DISTORTION = 0.25  # Of the longest follow-up.
 
 
 def _drop(rows: pl.DataFrame, condition: pl.Expr, reason: str, outcome: Outcome) -> pl.DataFrame:
@@ -85,6 +86,8 @@ class Layout:
 @dataclass(frozen=True)
 class Trajectories:
     panel: Panel
+    years: Array
+    """People × waves: each person's own age or time, whatever the curves use."""
     people: pl.Series
     waves: pl.DataFrame
     """`wave`, `n`, `age`, `mean` and `sd`, in the panel's order."""
@@ -105,7 +108,7 @@ def _arrange(
     values[at], years[at] = rows["index"].to_numpy(), rows["years"].to_numpy()
     values = (values - np.take(layout.centres, matches)) / np.take(layout.scales, matches)
     times = layout.times(years if settings.time_metric == "own_age" else waves["age"].to_numpy())
-    return Trajectories(Panel(values, times, layout.degree), people, waves, layout, matches)
+    return Trajectories(Panel(values, times, layout.degree), years, people, waves, layout, matches)
 
 
 def _refuse_many(rows: pl.DataFrame) -> None:
@@ -120,6 +123,31 @@ def _refuse_copies(trajectories: Trajectories) -> None:
         changes = (later - earlier)[~np.isnan(later - earlier)]
         if len(changes) >= MIN_PEOPLE_PER_WAVE and np.ptp(changes) <= 1e-9 * np.nanstd(earlier):
             raise Skipped(f"wave {second} repeats wave {first} for everyone, so it is not a new measurement")
+
+
+def _check_wave_ages(trajectories: Trajectories, settings: LifestyleSettings, outcome: Outcome) -> None:
+    """When younger people join or older ones leave, a wave's mean age no longer says how much time has passed."""
+    seen, years = 1.0 * ~np.isnan(trajectories.years), np.nan_to_num(trajectories.years)
+    shared = seen.T @ seen
+    earlier, later = np.nonzero(np.triu(shared >= MIN_PEOPLE_PER_WAVE, 1))
+    if settings.time_metric == "own_age" or not len(earlier):
+        return
+    elapsed = (seen.T @ years - years.T @ seen)[earlier, later] / shared[earlier, later]
+    labels, ages = trajectories.waves["wave"].to_list(), trajectories.waves["age"].to_numpy()
+    gaps = ages[later] - ages[earlier]
+    if elapsed[worst := elapsed.argmin()] < -_SAME_AGE:
+        raise Skipped(
+            f"wave {labels[earlier[worst]]} comes after wave {labels[later[worst]]} but its people are younger on "
+            "average, so the curves would run backwards; use `time_metric: own_age`"
+        )
+    worst = np.abs(gaps - elapsed).argmax()
+    if abs(gaps[worst] - elapsed[worst]) > _MOST_DISTORTION * elapsed.max() + _SAME_AGE:
+        detail = (
+            f"The mean ages of waves {labels[earlier[worst]]} and {labels[later[worst]]} are {gaps[worst]:.1f} years "
+            f"apart, but {elapsed[worst]:.1f} pass for the people in both, which distorts the curves' slopes. "
+            "Use `time_metric: own_age`."
+        )
+        outcome.check("wave_ages_follow_people", False, detail)
 
 
 def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome: Outcome) -> Trajectories:
@@ -146,6 +174,7 @@ def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome
     layout = Layout.of(rows, waves, clock, settings)
     trajectories = _arrange(rows, waves, layout, list(range(waves.height)), settings)
     _refuse_copies(trajectories)
+    _check_wave_ages(trajectories, settings, outcome)
     return trajectories
 
 
@@ -164,4 +193,6 @@ def trajectories_to_classify(
     _refuse_many(rows)
     waves = waves.filter(pl.col("wave").is_in(rows["wave"].implode()))
     matches = np.abs(waves["age"].to_numpy()[:, None] - layout.years).argmin(axis=1)
-    return _arrange(rows, waves, layout, matches.tolist(), settings)
+    trajectories = _arrange(rows, waves, layout, matches.tolist(), settings)
+    _check_wave_ages(trajectories, settings, outcome)
+    return trajectories
