@@ -242,6 +242,14 @@ def test_pooled_cohorts_keep_their_own_waves(planted):
     assert (classes_of(outcome) == np.r_[planted[1], truth + 1]).mean() > 0.95
 
 
+def test_a_visit_held_by_two_cohorts_counts_once(habits):
+    again = sample_of(habits.visits.filter(visit_id="1").with_columns(cohort=pl.lit("twin")))
+    outcome = run(pool([habits, again]), settings(preset=PRESET))
+    scores = outcome.tables[tables.LIFESTYLE_SCORES].sort("cohort", "participant_id")
+    assert scores.select("waves", "cumulative").rows() == [(2, 2), (1, None)] * 2
+    assert outcome.tables[DATA_ISSUES].filter(cohort="twin").height == 2
+
+
 def test_framingham_shows_no_distinct_classes(shared):
     columns = {"participant_id": "RANDID", "visit_id": "PERIOD", "age": "AGE", "smokes": "CURSMOKE", "bmi": "BMI"}
     visits = pl.read_csv(shared / "data/framingham/framingham.csv", null_values="NA", infer_schema_length=None)

@@ -59,6 +59,11 @@ def wave_rows(visits: pl.DataFrame, settings: LifestyleSettings, outcome: Outcom
     rows = rows.with_columns(counts=is_answered, _whole=pl.col("index").is_not_null())
     outcome.leave_out(rows.filter("counts", pl.col("wave").is_null()), "The visit has no wave.", settings.wave)
     rows = rows.with_columns(counts=pl.col("counts") & pl.col("wave").is_not_null())
+    # Cohorts that share ids can both hold one visit, which would count as two waves.
+    holder = pl.col("cohort").min().over("person", "age", "index", "counts", *items)
+    is_copy = pl.col("counts") & pl.col("age").is_not_null() & (pl.col("cohort") != holder)
+    outcome.leave_out(rows.filter(is_copy), "Another cohort has this person at the same age with the same answers.")
+    rows = rows.with_columns(counts=pl.col("counts") & ~is_copy)
     # A wave is represented by its first visit with an index, or else its first with any answer.
     best = (pl.col("counts").cast(pl.Int8) + pl.col("_whole")).arg_max()
     is_first = (pl.int_range(pl.len()) == best).over("person", "wave")
