@@ -202,6 +202,15 @@ def test_a_score_that_never_changes_gets_no_growth_model(planted):
     assert tables.LIFESTYLE_FITS not in outcome.tables
 
 
+def test_waves_without_ages_or_times_keep_the_cumulative_score(planted):
+    outcome = run(
+        sample_of(planted[0].with_columns(pl.lit(None, pl.Float64).alias(n) for n in ("age", "time"))),
+        settings(score="y"),
+    )
+    assert "map or derive `time`" in check(outcome, "distinct_classes")["detail"]
+    assert outcome.variables["life"].count() > 0
+
+
 def test_visits_with_dates_for_ids_need_a_wave(planted, outcome):
     visits = planted[0].with_columns(phase="visit_id", visit_id=pl.int_range(pl.len()))
     assert "`wave`" in check(run(sample_of(visits), settings(score="y")), "distinct_classes")["detail"]

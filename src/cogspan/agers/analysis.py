@@ -166,7 +166,8 @@ def _describe(
     """Store the scores, and everything that follows from them alone."""
     outcome.add(tables.AGER_SCORES, scores)
     is_timed = scores["years"].is_not_null()
-    outcome.leave_out(people.later.filter(~is_timed), "classed, but given no slope: no time passes between the visits")
+    reason = "classed, but given no slope: the time between the visits is unknown or zero"
+    outcome.leave_out(people.later.filter(~is_timed), reason)
     outcome.leave_out(
         people.first.filter(is_timed & scores["age"].is_null()), "classed, but not in the slopes by age", "age"
     )

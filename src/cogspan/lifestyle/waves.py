@@ -155,6 +155,8 @@ def trajectories_to_fit(rows: pl.DataFrame, settings: LifestyleSettings, outcome
     aged = pl.col("age").count().over("person") > 0
     clock = "age" if rows.filter(aged, pl.col("index").is_not_null()).height else "time"
     rows = _with_years(rows, clock, settings, outcome)
+    if rows.is_empty():
+        raise Skipped("no wave has an age or a time; map `age`, or map or derive `time`")
     before = None
     while rows.height != before:  # Losing a wave can leave a person short, and the reverse.
         before = rows.height
