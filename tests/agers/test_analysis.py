@@ -220,6 +220,12 @@ def test_an_input_recorded_only_at_another_visit_fails_a_check():
     assert "`features_at`" in main_row(run(sample, settings(labels="pca", features_at="1")))["reason"]
 
 
+def test_a_constant_covariate_changes_nothing():
+    sample = changed(cohort(imaging=0), flat=pl.lit(1.0))
+    plain, flat = (run(sample, settings(labels="pca", covariates=names)) for names in ([], ["flat"]))
+    assert_frame_equal(plain.tables[tables.AGER_METRICS], flat.tables[tables.AGER_METRICS])
+
+
 def test_a_class_too_small_to_split_keeps_its_labels():
     result = run(cohort(people=30), settings(labels="pca"))
     assert result.tables[tables.AGER_SCORES].height == 30

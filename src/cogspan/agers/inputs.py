@@ -41,7 +41,7 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
     """The inputs, less any that restates a test. People who lack most of a feature set are classed, but not used."""
     rows = covariate_rows(people, sample, settings)
     # Joined cohorts differ in scanner and in test results, so imaging would get the credit for telling them apart.
-    design = Design.of(rows, [*settings.covariates, "cohort"])
+    design = Design.of(rows, [*settings.covariates, "cohort"] if settings.covariates or settings.features else [])
     blocks, names, sets = [design.matrix(rows)], design.names, list[str]()
     is_usable = np.ones(rows.height, dtype=bool)
     if named := [column for column, (name, _) in enumerate(design.terms) if name != "cohort"]:
@@ -78,10 +78,12 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
             if circular
             else "No feature or covariate is a copy of a defining test, or is known to share a measurement with one.",
         )
-    kept = np.flatnonzero(~is_circular & ~np.isnan(X).all(axis=0))
+    start, is_empty = len(design.terms), np.isnan(X).all(axis=0)
+    # A constant covariate is no baseline, and would let selection keep nothing else.
+    is_empty[:start] |= np.fmin.reduce(blocks[0]) == np.fmax.reduce(blocks[0])
+    kept = np.flatnonzero(~is_circular & ~is_empty)
     has_gaps = is_usable & np.isnan(X)[:, kept].any(axis=1)
     outcome.leave_out(rows.filter(has_gaps), "kept, with some inputs filled in by the training people's medians")
-    start = len(design.terms)
     return Inputs(
         X[:, kept],
         names=[names[column] for column in kept],
