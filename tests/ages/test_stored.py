@@ -150,3 +150,14 @@ def test_a_bundle_holds_out_a_later_phase_that_shares_its_ids(home, exported):
     first, second = (gaps(adopt(None, model), rows, model) for rows in (home, later))
     assert second["is_out_of_fold"].all()
     np.testing.assert_allclose(second["gap_corrected"], first["gap_corrected"][:50])
+
+
+@pytest.mark.parametrize(("name", "cause"), [("home", "`id_space: home`"), ("new", "trained the pinned model")])
+def test_a_pin_on_few_features_refuses_its_people_under_other_ids(tmp_path, name, cause):
+    few = cohort(60, change=lambda frame: frame[:, :3])
+    (tmp_path / "m.pin").write_bytes(portable.pin(train(few, settings()).fitted, settings()))
+    model = settings(pinned=tmp_path / "m.pin")
+    assert gaps(adopt(few, model), few, model)["is_out_of_fold"].all()
+    renamed = few.visits.with_columns(cohort=pl.lit(name), person=pl.format("new/{}", "participant_id"))
+    with pytest.raises(Skipped, match=cause):
+        gaps(adopt(None, model), replace(few, visits=renamed), model)

@@ -15,7 +15,7 @@ from cogspan.ages.model import AgeModel
 from cogspan.ages.seams import Membership
 from cogspan.ages.settings import COMPANIONS, ModelSettings
 from cogspan.ages.tables import AGE_GAPS, AGE_RATES, AGE_RELIABILITY, MODEL_ADAPTATIONS
-from cogspan.ages.trainees import digest_of_all, person_digests, row_digests
+from cogspan.ages.trainees import ID_SPACE, digest_of_all, has_distinctive_rows, person_digests, row_digests
 from cogspan.ages.training_rows import at_measurement, features_present, reasons_unusable
 from cogspan.ages.units import unit_reasons
 from cogspan.compute import SERIAL, Compute
@@ -33,7 +33,8 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     model, outcome = AgeModel.from_state(fitted, settings), Outcome()
     settings = model.settings
     whole, usable = admitted(model, sample, outcome)
-    if model.trainees is None and model.draws:
+    knows_rows = model.trainees and has_distinctive_rows(model.inputs, settings)
+    if settings.stored and model.draws and not knows_rows:
         _refuse_own_training_people(model, usable)
 
     assignment = model.assign(usable)
@@ -102,15 +103,20 @@ def admitted(model: AgeModel, sample: Sample, outcome: Outcome) -> tuple[Sample,
 
 
 def _refuse_own_training_people(model: AgeModel, sample: Sample) -> None:
-    """A bundle knows a training cohort's folds only while its people keep their names."""
+    """A stored model that cannot recognise rows knows its people's folds only while they keep their ids."""
+    if (own := model.cohorts.get(sample.cohorts[0])) and own["id_space"] != sample.visits.select(ID_SPACE).item(0, 0):
+        raise Skipped(
+            f"a cohort of this name trained the stored model with `id_space: {own['id_space']}`; give it that again, "
+            "so that its people are scored out of fold, or rename it if they are other people"
+        )
     for people in (sample.first_visits(), sample.where(pl.col("is_reference")).first_visits()):
         rows = digest_of_all(row_digests(people, model.inputs, model.settings))
         ids = digest_of_all(person_digests(people.visits["person"]))
         for name, known in model.cohorts.items():
             if known["rows"] == rows and known["people"] != ids:
                 raise Skipped(
-                    f"these people trained the imported model, as cohort '{name}'; give the cohort that name and "
-                    "its original ids, or use a pin, so that they are scored out of fold"
+                    f"these people trained the {'pinned' if model.trainees else 'imported'} model, as cohort '{name}'; "
+                    "give the cohort that name and its original ids, so that they are scored out of fold"
                 )
 
 
