@@ -1,4 +1,3 @@
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +8,6 @@ from cogspan.orchestration.cli.options import ResultsFolder, console, results_fo
 
 if TYPE_CHECKING:
     from cogspan.ages.settings import ModelSettings
-    from cogspan.sample import Sample
     from cogspan.study.settings import Study
 
 command = typer.Typer(help="Pin, export and import trained models.", no_args_is_help=True)
@@ -34,30 +32,12 @@ def _settings(study: "Study", name: str) -> "ModelSettings":
     return study.models[name]
 
 
-def _adapted_cohorts(study: "Study", folder: Path, settings: "ModelSettings") -> list["Sample"]:
-    """The cohorts of `adapt_to` that have the model's inputs, as the last run read them."""
-    from cogspan.pipeline.run import Run
-    from cogspan.pipeline.samples import gather
-    from cogspan.pipeline.visits import VISITS_STAGE
-    from cogspan.store.folder import Results, no_results
-    from cogspan.store.pointers import address, load_pointers
-
-    results, samples = Results(folder), []
-    with results.locked():
-        pointers = load_pointers(results)
-        for cohort in settings.adapt_to:
-            if address(VISITS_STAGE.name, cohort) not in pointers:
-                raise no_results(results)
-            with suppress(Skipped):
-                samples.append(gather(Run(study, results), pointers, cohort, settings.needs()).sample)
-    return samples
-
-
 @command.command()
 def pin(words: ModelWords, results: ResultsFolder = None) -> None:
     """Keep a model as it is now, so that its scores stop moving when training data changes."""
     from cogspan.ages import portable
     from cogspan.ages.study_entries import add_key, replace_file
+    from cogspan.pipeline.model_files import adapted_cohorts
     from cogspan.store.fits import current_fit
 
     study = _study(words)
@@ -69,7 +49,7 @@ def pin(words: ModelWords, results: ResultsFolder = None) -> None:
     fitted = current_fit(folder, settings.name)
     portable.require_current(fitted, settings, study.file)
     path = study.folder / f"{settings.name}-{fitted['model_id'][:8]}.pin"
-    replace_file(path, portable.pin(fitted, settings, _adapted_cohorts(study, folder, settings)))
+    replace_file(path, portable.pin(fitted, settings, adapted_cohorts(study, folder, settings)))
     add_key(study.file, ("models", settings.name), "pinned", path.name)
     console.print(f"Wrote {path}, and added `pinned: {path.name}` to {study.file.name}.")
     console.print("A pin can hold training measurements: guard it as you do the data. To share a model, export it.")
