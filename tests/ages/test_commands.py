@@ -141,3 +141,14 @@ def test_a_weight_map_is_imported_with_its_scaling(other, tmp_path):
 def test_the_approx_cr_booster_is_imported_as_an_analysis(other, shared):
     model("import", other, shared / "data/approx-cr/full_booster.ubj")
     assert "approx_cr.full" in load_study(other).analyses["approx_cr"].yields()
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_a_model_that_rests_on_a_withdrawn_person_is_not_exported(study, tmp_path, is_pinned):
+    if is_pinned:
+        model("pin", study, "m")
+    text = (file := study / "study.yaml").read_text()
+    file.write_text(text.replace("reference: True", "reference: True\n    withdrawn: [p00000]"))
+    with pytest.raises(InputError, match=r"have withdrawn \(1 of them\)"):
+        model("export", study, "m", "--output", tmp_path / "m.cogspan")
+    assert not (tmp_path / "m.cogspan").exists()

@@ -37,8 +37,7 @@ def pin(words: ModelWords, results: ResultsFolder = None) -> None:
     """Keep a model as it is now, so that its scores stop moving when training data changes."""
     from cogspan.ages import portable
     from cogspan.ages.study_entries import add_key, replace_file
-    from cogspan.pipeline.model_files import adapted_cohorts
-    from cogspan.store.fits import current_fit
+    from cogspan.pipeline.model_files import adapted_cohorts, fit_to_keep
 
     study = _study(words)
     settings = _settings(study, words[-1])
@@ -46,8 +45,7 @@ def pin(words: ModelWords, results: ResultsFolder = None) -> None:
         fix = "remove its `pinned` or `imported` key and run, to pin a newly trained one"
         raise InputError(Problem(study.file, f"'{settings.name}' is already fixed by {settings.stored.name}", fix))
     folder = results_folder(study.folder, results)
-    fitted = current_fit(folder, settings.name)
-    portable.require_current(fitted, settings, study.file)
+    fitted = fit_to_keep(study, folder, settings)
     path = study.folder / f"{settings.name}-{fitted['model_id'][:8]}.pin"
     replace_file(path, portable.pin(fitted, settings, adapted_cohorts(study, folder, settings)))
     add_key(study.file, ("models", settings.name), "pinned", path.name)
@@ -66,15 +64,14 @@ def export(
     from cogspan.ages.model_file import read_model_file
     from cogspan.ages.study_entries import replace_file
     from cogspan.pipeline.gaps import current_training
-    from cogspan.store.fits import current_fit
+    from cogspan.pipeline.model_files import fit_to_keep
 
     study = _study(words)
     settings, folder = _settings(study, words[-1]), results_folder(study.folder, results)
     if settings.is_predicted_elsewhere or settings.imported:
         cause = f"'{settings.name}' was not trained by this study"
         raise InputError(Problem(study.file, cause, "pass on the model that it came from"))
-    fitted = current_fit(folder, settings.name)
-    portable.require_current(fitted, settings, study.file)
+    fitted = fit_to_keep(study, folder, settings)
     path = output or Path(f"{settings.name}.cogspan")
     if path.exists() and read_model_file(path)["purpose"] != "bundle":
         raise InputError(Problem(path, "this is a pin, which would be lost", "choose another --output"))

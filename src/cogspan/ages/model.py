@@ -15,7 +15,7 @@ from cogspan.ages.folds import RepeatedFolds
 from cogspan.ages.seams import Draws, Inputs, Membership
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.sources import draws_from_state, draws_to_state, inputs_from_state
-from cogspan.ages.trainees import ID_SPACE, Trainees, has_distinctive_rows, row_digests
+from cogspan.ages.trainees import ID_SPACE, Trainees, has_distinctive_rows, person_digests, row_digests
 from cogspan.compute import SERIAL, Compute
 from cogspan.sample import Sample
 from cogspan.seeds import person_folds
@@ -106,6 +106,12 @@ class AgeModel:
     def width(self) -> int:
         """The number of features, or 0 if it has other inputs."""
         return len(self.inputs.names) if isinstance(self.inputs, FeatureInputs) else 0
+
+    def count_among_its_people(self, people: Sequence[str]) -> int:
+        """How many of them trained it or, in a pin, adapted it. A bundle knows of nobody."""
+        known = [site["people"] for sites in self.adaptations.values() for site in sites]
+        known += [self.trainees.people] if self.trainees else []
+        return int(np.isin(person_digests(people), np.concatenate(known)).sum()) if known else 0
 
     def assign(self, sample: Sample) -> Assignment:
         """Hold out everyone in a training cohort, and any trainee elsewhere.

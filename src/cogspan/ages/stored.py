@@ -1,7 +1,5 @@
 """Using a pinned or imported model in place of training one."""
 
-import numpy as np
-
 from cogspan.ages.feature_inputs import FeatureInputs
 from cogspan.ages.feature_matching import common_features
 from cogspan.ages.model import AgeModel, training_choices
@@ -31,8 +29,7 @@ def adopt(
     _check_choices(model, settings, outcome)
     if model.trainees:
         _check_training_data(model, model.trainees, training, outcome)
-        calibrators = [site["people"] for sites in model.adaptations.values() for site in sites]
-        count = int(np.isin(person_digests(withdrawals), np.concatenate([model.trainees.people, *calibrators])).sum())
+        count = model.count_among_its_people(withdrawals)
         detail = (
             f"The pinned model rests on the data of people who have withdrawn ({count} of them). "
             "Remove `pinned`, delete the file, run, and pin again."
