@@ -65,7 +65,7 @@ def read_variable(
 
 
 def _kind(cells: pl.Series, labels: pl.Series | None, source: ColumnSettings, variable: str) -> str:
-    if variable in ("sex", "site", "scan_id"):
+    if variable in ("sex", "site"):
         return "categorical"
     if variable in NUMBERS or source.range or source.censored or source.divide_by != 1:
         return "number"
