@@ -191,3 +191,13 @@ def test_a_site_that_sent_gaps_for_predicted_ages_is_refused():
     sample = cohort(60, age=age, site=site, theirs=np.where(site == "a", age, 0) + 1.5)
     with pytest.raises(Skipped, match="far from the ages at site b"):
         train(sample, settings(features=[], column="theirs"))
+
+
+def test_a_site_that_never_measures_a_feature_is_flagged(trained):
+    def blank(frame):
+        return frame.with_columns(pl.when(pl.int_range(40) >= 10).then(pl.col(NAMES[:2])))
+
+    for site, is_passed in ((["a"] * 10 + ["b"] * 30, False), (["a", "b"] * 20, True)):
+        found = check(score(trained, cohort(40, 1, "away", change=blank, site=site), settings()), "site_features")
+        assert found[0] == is_passed
+        assert is_passed or f"site a of away lacks {NAMES[0]}, {NAMES[1]}" in found[1]

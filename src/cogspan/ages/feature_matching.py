@@ -6,7 +6,7 @@ import polars as pl
 
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.training_rows import observed_features
-from cogspan.ages.units import Columns
+from cogspan.ages.units import SMALL_SITE, Columns, rows_by_site
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
@@ -71,4 +71,22 @@ def match_features(sample: Sample, columns: Columns, settings: ModelSettings, ou
         outcome.add(DATA_ISSUES, [{"variable": name, "reason": reason} for name in absent])
         detail = f"They were scored as missing, which can shift every gap, as {lack}."
     outcome.check("features_match", not absent, detail if absent else f"The cohort has all {total} features.")
-    return replace(sample, features=features)
+    matched = replace(sample, features=features)
+    _check_site_features(matched, outcome)
+    return matched
+
+
+def _check_site_features(matched: Sample, outcome: Outcome) -> None:
+    """A feature that one site never measures shifts that site's gaps, as one that a cohort lacks does."""
+    if len(sites := rows_by_site(matched)) < 2:
+        return
+    partial = [c for frame in matched.features.values() for c in frame if 0 < c.null_count() < len(c)]
+    found = []
+    for site, rows in sites.items():
+        at_site = pl.Series(rows)
+        # Only a column with that many gaps can be empty here.
+        lacking = [c.name for c in partial if c.null_count() >= len(rows) and not c.gather(at_site).count()]
+        if lacking and len(rows) >= SMALL_SITE:
+            found.append(f"{site} lacks {_some(lacking)}")
+    detail = f"They were scored as missing, which can shift a site's gaps: {'; '.join(found)}."
+    outcome.check("site_features", not found, detail if found else "No site lacks a feature that another has.")

@@ -23,7 +23,7 @@ _VARIABLES = "(variables)"
 """No feature set can have this name."""
 _PROFILED_ROWS = 2_000
 _SUSPECT_FACTOR = 3
-_SMALL_SITE = 10
+SMALL_SITE = 10
 
 
 def profile_of(training: Sample, columns: Columns, settings: ModelSettings) -> State:
@@ -38,7 +38,7 @@ def require_same_units(sample: Sample, columns: Columns, profile: State, setting
 
 
 def require_sites_agree(training: Sample, columns: Columns, settings: ModelSettings) -> None:
-    if len(sites := _sites(training)) > 1:
+    if len(sites := rows_by_site(training)) > 1:
         largest = max(sites, key=lambda site: len(sites[site]))
         profile = profile_of(training.take(sites.pop(largest)), columns, settings)
         for site, _, unlike in _unlike_sites(training, sites, columns, profile, settings):
@@ -50,7 +50,7 @@ def unit_reasons(
 ) -> pl.Series:
     """A reason for each visit at a site in other units, which the cohort's other sites hide; otherwise null."""
     reasons = pl.repeat(None, sample.visits.height, dtype=pl.String, eager=True)
-    if len(sites := _sites(sample)) > 1:
+    if len(sites := rows_by_site(sample)) > 1:
         found = []
         for site, rows, unlike in _unlike_sites(sample, sites, columns, profile, settings):
             found.append(f"at {site}, {unlike} than in the training data")
@@ -60,7 +60,7 @@ def unit_reasons(
     return reasons
 
 
-def _sites(sample: Sample) -> dict[str, Rows]:
+def rows_by_site(sample: Sample) -> dict[str, Rows]:
     """The visits with features at each site, by its name in a message."""
     visits = sample.visits.with_row_index("_row").filter(features_present(sample) > 0)
     return {
@@ -80,7 +80,7 @@ def _unlike_sites(
         for name, frame in frames.items():
             found = scales.mismatches(profile[name], _suspects(frame, profile[name]))
             # Among hundreds of features, a handful of people can be far out on one by chance.
-            if found and (len(rows) >= _SMALL_SITE or len(found) > frame.width / 10):
+            if found and (len(rows) >= SMALL_SITE or len(found) > frame.width / 10):
                 yield site, rows, found[0]
                 break
 
@@ -93,7 +93,7 @@ def _suspects(frame: pl.DataFrame, profile: State) -> pl.DataFrame:
     sizes = np.abs(frame[names].to_numpy())
     medians = column_quantiles(np.log10(np.where(sizes > 0, sizes, np.nan)), [0.5])[0]
     is_off = np.abs(medians - [known[name][0] for name in names]) > np.log10(_SUSPECT_FACTOR)
-    return frame[[names[column] for column in np.flatnonzero(is_off)]]
+    return pl.DataFrame([frame[names[column]] for column in np.flatnonzero(is_off)])
 
 
 def _profiled(sample: Sample, columns: Columns, settings: ModelSettings) -> dict[str, pl.DataFrame]:
