@@ -6,7 +6,7 @@ import pytest
 
 from cogspan.ages.change import intraclass_correlation, rates_of_ageing
 from cogspan.ages.tables import AGE_RATES, AGE_RELIABILITY
-from tests.ages.synthetic import measure, score, settings
+from tests.ages.synthetic import check, measure, score, settings
 from tests.support import sample_of
 
 
@@ -56,5 +56,7 @@ def test_planted_rates_and_rescans_reach_the_tables(trained):
     assert (rates[:100].mean(), rates[100:].mean()) == pytest.approx((1, 1.94), abs=0.12)
     assert scored.variables["m.rate"].to_list() == np.repeat(rates, 4).tolist()
     retest = scored.tables[AGE_RELIABILITY].filter(score="gap_corrected").row(0, named=True)
-    assert retest["n"] == 200
+    assert retest["n"] == 200 and check(scored, "rescans_are_timed")[0]
+    whole_years = sample_of(visits | {"age": np.floor(start + time)}, {"mri": features}, cohort="away")
+    assert not check(score(trained, whole_years, settings()), "rescans_are_timed")[0]
     assert retest["icc"] == pytest.approx(25 / (25 + 1.3**2), abs=0.03)

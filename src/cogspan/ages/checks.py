@@ -80,6 +80,15 @@ def check_coverage(coverage: float, n: int, outcome: Outcome) -> None:
     outcome.check("interval_coverage", not is_short, detail + " They are too narrow for this cohort." * bool(is_short))
 
 
+def check_rescans_timed(gaps: pl.DataFrame, rescan_window: float, outcome: Outcome) -> None:
+    is_coarse = rescan_window < 1 and (gaps["time"] % 1 == 0).all()
+    detail = (
+        "Time is in whole years, so visits up to a year apart count as rescans, and reliability may be understated. "
+        "Map `time`, or set `rescan_window: 1`."
+    )
+    outcome.check("rescans_are_timed", not is_coarse, detail if is_coarse else "Time is fine enough to tell rescans.")
+
+
 def check_confound_levels(model: AgeModel, visits: pl.DataFrame, is_adapted: bool, outcome: Outcome) -> None:
     """Flag visits whose site, or level of a confound, has no effect of its own in the model."""
     levels = {

@@ -78,7 +78,9 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     rates = rates_of_ageing(gaps, settings.rescan_window)
     ids = gaps.select("person", "cohort", "participant_id").unique()
     outcome.add(AGE_RATES, ids.join(rates, on="person").drop("person").sort("participant_id"))
-    outcome.add(AGE_RELIABILITY, reliability(gaps, settings.rescan_window))
+    if retest := reliability(gaps, settings.rescan_window):
+        outcome.add(AGE_RELIABILITY, retest)
+        checks.check_rescans_timed(gaps, settings.rescan_window, outcome)
     outcome.variables = _variables(whole.visits, gaps, rates, settings.name)
     outcome.origins = _origins(model)
     return outcome
