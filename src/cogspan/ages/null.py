@@ -9,7 +9,8 @@ from cogspan.ages.folds import RepeatedFolds
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.sources import inputs_for
 from cogspan.ages.tables import MODEL_NULL_DRAWS, MODEL_NULLS
-from cogspan.ages.training import require_enough, trainable
+from cogspan.ages.training import trainable
+from cogspan.ages.training_rows import require_enough
 from cogspan.compute import SERIAL, Compute
 from cogspan.learners.null import NullFold, model_null
 from cogspan.outcome import Outcome

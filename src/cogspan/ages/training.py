@@ -12,26 +12,20 @@ from cogspan.ages.checks import check_beats_mean
 from cogspan.ages.confounds import confound_design
 from cogspan.ages.feature_inputs import FeatureInputs
 from cogspan.ages.feature_matching import check_training_features
-from cogspan.ages.folds import RepeatedFolds
 from cogspan.ages.model import CALIBRATION_FOLDS, AgeModel, calibration_folds, member_predictions, study_entry
 from cogspan.ages.seams import Inputs, Membership
 from cogspan.ages.settings import ModelSettings
+from cogspan.ages.site_holdouts import site_holdouts
 from cogspan.ages.sources import draws_for, inputs_for
 from cogspan.ages.tables import MODEL_FOLDS, MODEL_SITE_HOLDOUTS, MODEL_TRAINING
 from cogspan.ages.trainees import ID_SPACE, Trainees, digest_of_all, has_distinctive_rows, person_digests, row_digests
-from cogspan.ages.training_rows import reasons_unusable
+from cogspan.ages.training_rows import reasons_unusable, require_enough
 from cogspan.compute import SERIAL, Compute
-from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.seeds import seed_for
 from cogspan.state import State
 from cogspan.tables.core import CHECKS
-
-MIN_TRAINING = 30
-MIN_SITE = 10
-MAX_SITE_FOLDS = 10
-"""More sites than this are left out several at a time."""
 
 
 def train(training: Sample, settings: ModelSettings, compute: Compute = SERIAL) -> Outcome:
@@ -74,16 +68,6 @@ def trainable(training: Sample, inputs: Inputs, settings: ModelSettings) -> tupl
         return training, training.visits.clear()
     is_first = pl.Series(row_digests(training, inputs, settings)).is_first_distinct()
     return training.take(is_first), training.visits.filter(~is_first)
-
-
-def require_enough(training: Sample) -> None:
-    if (n := training.visits.height) < MIN_TRAINING:
-        raise Skipped(
-            f"{n} reference people have a usable visit, and training needs {MIN_TRAINING}; "
-            "check the cohorts' `reference` rules"
-        )
-    if training.visits["age"].n_unique() == 1:
-        raise Skipped("every reference person has the same age")
 
 
 def _fit_member(shared: tuple[Inputs, Sample], member: tuple[NDArray[np.intp], int]) -> State:
@@ -132,7 +116,7 @@ def _learn(training: Sample, settings: ModelSettings, compute: Compute, outcome:
         }
         for position, (member, rows) in enumerate(zip(members, left_out.T, strict=True))
     ]
-    summary["sites"] = _site_holdouts(training, inputs, settings, compute)
+    summary["sites"] = site_holdouts(training, inputs, settings, compute)
     cohorts, trainees = _records(training, inputs, left_out, settings)
     return AgeModel(settings, inputs, members, draws, calibrations, cohorts, trainees, summary)
 
@@ -195,42 +179,3 @@ def _summary(training: Sample, predicted: Vector, calibrations: list[Calibration
         "folds": [],
         "sites": [],
     }
-
-
-def _predict_sites(shared: tuple[Inputs, Sample, ModelSettings], held_out: NDArray[np.bool_]) -> State:
-    inputs, training, settings = shared
-    others, sites = training.take(~held_out), training.take(held_out)
-    try:
-        require_enough(others)
-        draws = draws_for(others, settings)
-        if not isinstance(draws, RepeatedFolds):
-            others = others.take(draws.training_sets(others.visits)[:, 0])
-        member = inputs.fit(others, seed_for(settings.seed, "site"))
-    except Skipped:
-        return {"predicted": None}
-    return {"predicted": member_predictions(inputs, [member], sites, np.ones((held_out.sum(), 1), dtype=bool))[:, 0]}
-
-
-def _site_holdouts(training: Sample, inputs: Inputs, settings: ModelSettings, compute: Compute) -> list[State]:
-    """A row per site. It has no accuracy if the site, or the rest, is too small."""
-    visits = training.visits.with_row_index("_row")
-    sites = visits.group_by("cohort", "site").agg("_row").sort("cohort", "site").rows()
-    if len(sites) < 2:
-        return []
-    large = [rows for _, _, rows in sites if len(rows) >= MIN_SITE]
-    groups = [
-        np.isin(np.arange(visits.height), np.concatenate(large[first::MAX_SITE_FOLDS]))
-        for first in range(min(len(large), MAX_SITE_FOLDS))
-    ]
-    age, predicted = visits["age"].to_numpy(), np.full(visits.height, np.nan)
-    shared, is_long = (inputs, training, settings), settings.effort != "quick"
-    for group, found in zip(
-        groups, compute.map(_predict_sites, shared, groups, "left-out sites", resumable=is_long), strict=True
-    ):
-        if found["predicted"] is not None:
-            predicted[group] = found["predicted"]
-    return [
-        {"cohort": cohort, "site": site, "n": len(rows)}
-        | ({} if np.isnan(predicted[rows]).any() else error_columns(age[rows], predicted[rows]))
-        for cohort, site, rows in sites
-    ]

@@ -10,6 +10,8 @@ from cogspan.ages.settings import ModelSettings
 from cogspan.errors import Skipped
 from cogspan.sample import BASE_COLUMNS, Sample
 
+MIN_TRAINING = 30
+
 
 def at_measurement(sample: Sample, settings: ModelSettings) -> Sample:
     """The sample with the model's own age variable as `age`, and `time` on the same clock."""
@@ -90,3 +92,13 @@ def training_sample(sample: Sample, settings: ModelSettings) -> Sample:
         },
         training.maps,
     )
+
+
+def require_enough(training: Sample) -> None:
+    if (n := training.visits.height) < MIN_TRAINING:
+        raise Skipped(
+            f"{n} reference people have a usable visit, and training needs {MIN_TRAINING}; "
+            "check the cohorts' `reference` rules"
+        )
+    if training.visits["age"].n_unique() == 1:
+        raise Skipped("every reference person has the same age")
