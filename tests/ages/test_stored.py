@@ -14,7 +14,7 @@ from cogspan.ages.training_rows import training_sample
 from cogspan.errors import InputError, Skipped
 from cogspan.sample import pool
 from cogspan.state import state_to_bytes
-from tests.ages.synthetic import check, cohort, conformed, gaps, settings, train
+from tests.ages.synthetic import check, cohort, conformed, gaps, score, settings, train
 
 
 @pytest.fixture
@@ -161,3 +161,13 @@ def test_a_pin_on_few_features_refuses_its_people_under_other_ids(tmp_path, name
     renamed = few.visits.with_columns(cohort=pl.lit(name), person=pl.format("new/{}", "participant_id"))
     with pytest.raises(Skipped, match=cause):
         gaps(adopt(None, model), replace(few, visits=renamed), model)
+
+
+def test_a_site_that_shares_a_name_with_an_imported_models_is_flagged(tmp_path):
+    home, model = cohort(60, site=["1", "2"] * 30), settings(learner="elastic_net", adjust=["site"])
+    content, _ = portable.bundle(train(home, model).fitted, training_sample(home, model), model)
+    (tmp_path / "m.cogspan").write_bytes(content)
+    imported = settings(imported=tmp_path / "m.cogspan", adjust=["site"])
+    scored = score(adopt(None, imported), cohort(20, 1, "away", site=["2", "3"] * 10), imported)
+    passed, detail = check(scored, "site_names")
+    assert not passed and "site 2 from" in detail

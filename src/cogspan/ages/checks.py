@@ -89,6 +89,17 @@ def check_rescans_timed(gaps: pl.DataFrame, rescan_window: float, outcome: Outco
     outcome.check("rescans_are_timed", not is_coarse, detail if is_coarse else "Time is fine enough to tell rescans.")
 
 
+def check_site_names(model: AgeModel, visits: pl.DataFrame, outcome: Outcome) -> None:
+    """`adjust: [site]` goes by name, and another study may call another scanner `1` too."""
+    known = model.summary["levels"].get("site", [])
+    if shared := sorted(set(visits.filter(~pl.col("cohort").is_in(list(model.cohorts)))["site"]) & set(known)):
+        detail = (
+            f"The imported model removes the effect of its own site {', '.join(shared)} from the site of that name "
+            "here. Unless it is the same scanner, rename the site."
+        )
+        outcome.check("site_names", False, detail)
+
+
 def check_confound_levels(model: AgeModel, visits: pl.DataFrame, is_adapted: bool, outcome: Outcome) -> None:
     """Flag visits whose site, or level of a confound, has no effect of its own in the model."""
     levels = {

@@ -72,6 +72,8 @@ def score(fitted: State, sample: Sample, settings: ModelSettings, compute: Compu
     add_metrics(gaps, assignment.use, outcome)
     checks.check_age_range(gaps, outcome)
     checks.check_confound_levels(model, usable.visits, is_adapted, outcome)
+    if settings.imported:
+        checks.check_site_names(model, usable.visits, outcome)
     if settings.contributions != 0 and not settings.column:
         explain(model, usable, assignment.use, parts, predicted, compute, outcome)
 
