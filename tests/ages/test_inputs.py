@@ -144,6 +144,7 @@ def test_contributions_add_up_and_find_the_set_that_matters(keys):
     ("keys", "cause"),
     [
         ({"column": "x"}, "one source"),
+        ({"adapt_to": ["a", "a"]}, "'a' appears more than once"),
         ({"adjust": ["age"]}, "what the model predicts"),
         ({"adjust": {"other": ["sex"]}}, "not in `features`"),
         ({"train_on": ["a"], "adapt_to": ["a"]}, "in both"),

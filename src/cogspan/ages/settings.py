@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cogspan.study.base import MethodSettings, Needs, StudyPath, Tier
+from cogspan.study.repeats import refuse_repeats
 from cogspan.voxels.settings import VoxelSettings
 
 Correction = Literal["linear", "quadratic", "rescale", "none"]
@@ -82,8 +83,7 @@ class ModelSettings(MethodSettings):
     @field_validator("features", "adapt_to", "train_on")
     @classmethod
     def _no_repeats(cls, names: list[str] | None) -> list[str] | None:
-        if names and len(set(names)) < len(names):
-            raise ValueError("a name is in the list twice; remove the repeat")
+        refuse_repeats(names or (), "the list")
         return names
 
     @model_validator(mode="after")

@@ -5,11 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cogspan.study.base import AnalysisSettings, Needs, Settings, Tier
-
-
-def _refuse_repeats(names: list[str], keys: str) -> None:
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"'{repeated[0]}' appears more than once among {keys}; name it once")
+from cogspan.study.repeats import refuse_repeats
 
 
 def _sources(scores: list[str]) -> list[str]:
@@ -64,7 +60,7 @@ class CorrelationSettings(CrossSectionalSettings):
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
-        _refuse_repeats([self.score, *self.measures, *self.covariates], "`score`, `measures` and `covariates`")
+        refuse_repeats([self.score, *self.measures, *self.covariates], "`score`, `measures` and `covariates`")
         if self.block == self.score or self.block in self.measures:
             raise ValueError(f"'{self.block}' cannot be both correlated and the `block`; name a site or family there")
         return self
@@ -95,8 +91,8 @@ class AssociationSettings(CrossSectionalSettings):
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
-        _refuse_repeats([*self.scores, *self.predictors], "`scores` and `predictors`")
-        _refuse_repeats([*self.scores, *self.covariates], "`scores` and `covariates`")
+        refuse_repeats([*self.scores, *self.predictors], "`scores` and `predictors`")
+        refuse_repeats([*self.scores, *self.covariates], "`scores` and `covariates`")
         if unknown := sorted(set(self.reference_levels) - set(self.predictors)):
             raise ValueError(f"`reference_levels` names '{unknown[0]}', which is no predictor; add it or remove it")
         return self
