@@ -1,12 +1,11 @@
 """How well predictions match the truth, beside always guessing the mean."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Z_95 = NormalDist().inv_cdf(0.975)
+from cogspan.statistics.regression import Z_95, fisher_interval
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,7 @@ def accuracy(truth: ArrayLike, predicted: ArrayLike) -> Accuracy:
     if n > 2 and np.ptp(true) > 0 and np.ptp(guess) > 0:
         r = float(np.corrcoef(true, guess)[0, 1])
         if n > 3:
-            centre, reach = np.arctanh(np.clip(r, -1 + 1e-15, 1 - 1e-15)), Z_95 / np.sqrt(n - 3)
-            r_low, r_high = float(np.tanh(centre - reach)), float(np.tanh(centre + reach))
+            r_low, r_high = fisher_interval(r, 1 / np.sqrt(n - 3))
     gain = np.abs(spread) - np.abs(error)
     return Accuracy(
         n=n,

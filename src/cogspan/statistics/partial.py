@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
 from cogspan.errors import Skipped
 from cogspan.statistics.controls import Controls, Integers, group_numbers
-from cogspan.statistics.regression import NEGLIGIBLE, Floats, least_squares
+from cogspan.statistics.regression import ALMOST_ONE, NEGLIGIBLE, Floats, fisher_interval, least_squares
 
 FEWEST_PEOPLE = 10
 FEWEST_DF = 5
-_ALMOST_ONE = 1 - 1e-15
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def partial_correlation(pair: dict[str, Floats], controls: Controls, people: Int
         if length <= NEGLIGIBLE * spread * np.sqrt(n):
             raise Skipped(f"'{name}' is collinear with the covariates or blocks")
     units = residuals / lengths
-    r = float(np.clip(units[:, 0] @ units[:, 1], -_ALMOST_ONE, _ALMOST_ONE))
+    r = float(np.clip(units[:, 0] @ units[:, 1], -ALMOST_ONE, ALMOST_ONE))
     se = np.sqrt((1 - r**2) / df)
     test_df, inflation = float(df), 1.0
     if count_people(people) < n:
@@ -62,7 +61,6 @@ def partial_correlation(pair: dict[str, Floats], controls: Controls, people: Int
         # The fit does not know that the controls have used up degrees of freedom.
         clustered = fit.se[1] * np.sqrt((n - 2) / df)
         test_df, inflation = fit.df[1], max(clustered / se, NEGLIGIBLE)
-    margin = ndtri(0.975) * inflation / np.sqrt(df - 1)
-    low, high = np.tanh(np.arctanh(r) + np.array([-margin, margin]))
+    low, high = fisher_interval(r, inflation / np.sqrt(df - 1))
     p = 2 * stdtr(test_df, -abs(r) / (se * inflation))
-    return PartialCorrelation(r, float(low), float(high), float(p), residuals)
+    return PartialCorrelation(r, low, high, float(p), residuals)

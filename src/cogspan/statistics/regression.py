@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from cogspan.errors import Skipped
 
@@ -14,6 +14,8 @@ Floats = NDArray[np.float64]
 NEGLIGIBLE = 1e-7
 """A column counts as explained by others when its residual is shorter than this share of its length."""
 FEW_UNITS = 30
+Z_95 = float(ndtri(0.975))
+ALMOST_ONE = 1 - 1e-15
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,12 @@ def _sandwich_df(variance_shares: Floats, usual: int) -> Floats:
 def sums_by(groups: NDArray[np.intp], values: Floats) -> Floats:
     """The column sums within groups numbered from 0."""
     return np.column_stack([np.bincount(groups, column) for column in values.T])
+
+
+def fisher_interval(r: float, se: float) -> tuple[float, float]:
+    """A correlation's 95% interval, from the standard error of its inverse hyperbolic tangent."""
+    centre = np.arctanh(np.clip(r, -ALMOST_ONE, ALMOST_ONE))
+    return float(np.tanh(centre - Z_95 * se)), float(np.tanh(centre + Z_95 * se))
 
 
 def benjamini_hochberg(p: ArrayLike) -> Floats:
