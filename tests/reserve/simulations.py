@@ -14,6 +14,7 @@ from tests.support import sample_of
 # The people, and the moderator.
 CASES = {
     "random slope": ({}, "marker"),
+    "random slope, 1,640 people": ({"people": 1640, "visits": 3}, "marker"),
     "no random slope": ({"slope_sd": 0}, "marker"),
     "slopes tied to levels": ({"slope_sd": 0, "fan": 0.15}, "marker"),
     "two visits": ({"visits": 2}, "marker"),
@@ -28,7 +29,10 @@ def null_p_values(case, runs, people=300, covariates=("age", "sex", "education",
     settings = ModerationSettings(
         outcome="executive", brain="volume", head_size="icv", moderators=[moderator], covariates=list(covariates)
     )
-    tests = (moderation.run(sample_of(followed(people, seed, **options)), settings) for seed in range(runs))
+    tests = (
+        moderation.run(sample_of(followed(**{"people": people, "seed": seed, **options})), settings)
+        for seed in range(runs)
+    )
     return pl.concat(test.tables[MODERATION_TESTS].filter(step=4).select("p", "p_robust") for test in tests).to_numpy()
 
 

@@ -101,7 +101,7 @@ def fit_nested(predictors: Predictors, outcome: Array, people: ArrayLike) -> Nes
         fits = fit_all(None)
         is_mixed = fits[0].random_covariance.size > 0
         note = (
-            f"{cause}, so all four models have a random intercept only"
+            f"{cause}, so all four models have a random intercept only; read p_robust, which allows for slopes"
             if is_mixed
             else "each person has one visit in the models, so they are fitted by least squares"
         )
