@@ -1,6 +1,6 @@
 """One asset per stage of the pipeline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import dagster as dg
 
@@ -14,9 +14,17 @@ from cogspan.store.pointers import Pointer
 
 Pointers = dict[str, Pointer]
 
+_TIER_NUMBERS = {stage.name: number for number, stages in enumerate(TIER_STAGES.values()) for stage in stages}
 
-def stage_inputs(stages: tuple[Stage, ...]) -> dict[str, dg.AssetIn]:
-    return {stage.name: dg.AssetIn(stage.name, dagster_type=dg.Any) for stage in stages}  # type: ignore[arg-type]
+
+def _ancestors(stages: Iterable[Stage]) -> set[str]:
+    return {earlier.name for stage in stages for earlier in stage.upstream}
+
+
+def stage_inputs(stages: tuple[Stage, ...], tier_number: int | None = None) -> dict[str, dg.AssetIn]:
+    """Each tier may read all earlier ones. Edges that skip a tier and are implied anyway would only bury the graph."""
+    implied = {name for name in _ancestors(stages) if tier_number is None or _TIER_NUMBERS[name] < tier_number - 1}
+    return {stage.name: dg.AssetIn(stage.name, dagster_type=dg.Any) for stage in stages if stage.name not in implied}
 
 
 def merged(inputs: dict[str, Pointers]) -> Pointers:
@@ -31,7 +39,7 @@ def stage_asset(stage: Stage, tier: str) -> dg.AssetsDefinition:
         description=stage.description,
         group_name=tier,
         kinds={"parquet"},
-        ins=stage_inputs(stage.upstream),
+        ins=stage_inputs(stage.upstream, _TIER_NUMBERS[stage.name]),
         partitions_def=COHORTS if by_cohort else None,
         backfill_policy=dg.BackfillPolicy.single_run(),
         metadata=column_schema(stage.table),
@@ -41,11 +49,11 @@ def stage_asset(stage: Stage, tier: str) -> dg.AssetsDefinition:
     )
     def asset(context: dg.AssetExecutionContext, **inputs: Pointers) -> Iterator[dg.Output | dg.AssetCheckResult]:
         run: Run = context.resources.pipeline
-        made: Pointers = {}
+        available, made = merged(inputs), Pointers()
         for cohort in stage.partitions(run.study):
             if cohort is None or cohort in context.partition_keys:
                 before = len(run.journal.computed)
-                pointer = run.materialise(stage, cohort, merged(inputs))
+                pointer = run.materialise(stage, cohort, available)
                 metadata = counts(stage.table, pointer.units, run.journal.computed[before:])
                 context.add_asset_metadata(metadata, partition_key=cohort)
                 made[pointer.address] = pointer

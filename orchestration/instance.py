@@ -9,10 +9,10 @@ telemetry:
   enabled: false
 nux:
   enabled: false
-# Runs take turns at the results folder's own lock. A queue would count a killed run as running for ever.
-run_coordinator:
-  module: dagster.core.run_coordinator
-  class: DefaultRunCoordinator
+# Runs take turns at the results folder's own lock. A limit here would count a killed run as running for ever.
+run_queue:
+  max_concurrent_runs: -1
+  dequeue_interval_seconds: 1
 compute_logs:
   module: dagster.core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager

@@ -14,8 +14,6 @@ from cogspan.store.folder import Results
 from cogspan.study.load import load_study
 from cogspan.study.settings import Study
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
 
 def launch(
     study: Study, results: Results, compute: ComputeResource, observer: Observer, on_wait: Callable[[str], object]
@@ -25,6 +23,6 @@ def launch(
         study = load_study(study.file)  # It may have been edited during the wait.
         job = build_definitions(study, results.folder, compute, observer).resolve_job_def(REFRESH.name)
         try:
-            job.execute_in_process(instance=instance, tags=sync_cohorts(instance, study), run_config=_QUIET)
+            job.execute_in_process(instance=instance, tags=sync_cohorts(instance, study))
         except DagsterUserCodeExecutionError as error:
             raise error.user_exception from None

@@ -2,12 +2,13 @@
 
 import dagster as dg
 
+from cogspan.pipeline.stages import lineage_of
 from cogspan.resources.warehouse import WarehouseResource
 from cogspan.store.pointers import Pointer, load_pointers, save_pointer
 
 
 class PointerIOManager(dg.ConfigurableIOManager):
-    """Keeps each asset's latest pointer per cohort. An input is all of them, by address."""
+    """Keeps each asset's latest pointer per cohort. An input is those of an asset and of all that it rests on."""
 
     warehouse: WarehouseResource
 
@@ -16,4 +17,8 @@ class PointerIOManager(dg.ConfigurableIOManager):
             save_pointer(self.warehouse.results, pointer)
 
     def load_input(self, context: dg.InputContext) -> dict[str, Pointer]:
-        return load_pointers(self.warehouse.results, context.asset_key.path[-1])
+        return {
+            address: pointer
+            for stage in lineage_of(context.asset_key.path[-1])
+            for address, pointer in load_pointers(self.warehouse.results, stage).items()
+        }

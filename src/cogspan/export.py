@@ -1,7 +1,7 @@
 """Writes a table for a spreadsheet or a statistics package."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,16 @@ _RESERVED_NAMES = {
     *("all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"),  # SPSS
     *("byte", "double", "float", "if", "in", "int", "long", "strl", "using"),  # Stata
 }
+
+
+def claim_files(folder: Path, files: Collection[Path]) -> None:
+    """Refuse to overwrite a file that no export wrote: `visits.csv` could well be the study's own data."""
+    record = folder / ".cogspan-export"
+    exported = set(record.read_text(encoding="utf-8").splitlines()) if record.exists() else set()
+    if foreign := [file for file in files if file.exists() and file.name not in exported]:
+        raise InputError(Problem(foreign[0], "this file is not an earlier export", "choose another folder with --to"))
+    folder.mkdir(parents=True, exist_ok=True)
+    record.write_text("\n".join(sorted(exported | {file.name for file in files})), encoding="utf-8")
 
 
 def write_table(rows: pl.DataFrame, file: Path, format: ExportFormat, descriptions: Mapping[str, str]) -> None:

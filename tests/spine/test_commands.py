@@ -66,6 +66,8 @@ def test_export_writes_the_named_tables(study, tmp_path):
     rows, about = pyreadstat.read_dta(tmp_path / "out" / "visit_scores.dta")
     assert rows["gap"].to_list() == scores["gap"].to_list()
     assert about.column_names_to_labels["gap_predicted_age"] == "gap.predicted_age"
+    (own := tmp_path / "out" / "visits.csv").write_text("mine")
+    assert cogspan("export", study.folder, *options).returncode == 1 and own.read_text() == "mine"
     assert "use 'visits'" in cogspan("export", study.folder, "vists", *options).stderr
 
 

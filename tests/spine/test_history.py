@@ -122,3 +122,32 @@ def test_results_of_a_newer_release_are_left_alone(study):
     manifest.write_text(json.dumps({"format": 2}))
     with pytest.raises(InputError, match="upgrade cogspan"):
         study.run()
+
+
+def test_a_renamed_cohort_remembers_who_withdrew(study):
+    study.settings["cohorts"]["away"]["withdrawn"] = ["away-x001"]
+    study.run()
+    study.settings["cohorts"]["renamed"] = study.settings["cohorts"].pop("away") | {"id_space": "away", "withdrawn": []}
+    assert study.run().statuses["renamed", "visits"] == "failed"
+
+
+def test_a_file_named_after_a_withdrawn_person_leaves_the_list_of_inputs(study):
+    for person in range(3):
+        study.deliver("own", f"away-x00{person}", pl.DataFrame({"height": [170 + person]}))
+    study.settings["cohorts"]["away"]["tables"].append(
+        {"path": "own/{participant}.csv", "columns": {"height": "height"}}
+    )
+    study.run().assert_all_done()
+    study.settings["cohorts"]["away"]["withdrawn"] = ["away-x001"]
+    study.run()
+    assert _files_that_hold(study.results, "away-x001") == []
+
+
+def test_a_users_own_files_in_the_results_folder_are_never_deleted(study):
+    own = [study.results / folder / "mine.svg" for folder in ("files", "figures")]
+    for file in own:
+        file.parent.mkdir(parents=True)
+        file.write_text("mine")
+    study.settings["cohorts"]["away"]["withdrawn"] = ["away-x001"]
+    study.run(report=True)
+    assert [file.read_text() for file in own] == ["mine", "mine"]

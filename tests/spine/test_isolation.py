@@ -126,3 +126,9 @@ def test_one_cohort_of_a_new_study_publishes_its_visits_and_waits_for_the_rest(s
         "stale",
         "stale",
     )
+
+
+def test_results_of_older_software_are_not_published_as_current(study, monkeypatch):
+    study.run()
+    monkeypatch.setattr("cogspan.pipeline.run.package_fingerprint", lambda: "upgraded")
+    assert set(_materialise(study, [], []).statuses.values()) == {"stale"}

@@ -13,6 +13,7 @@ import pytest
 
 from cogspan.errors import InputError
 from cogspan.orchestration.build import build_definitions
+from cogspan.pipeline.stages import STAGES, lineage_of
 from cogspan.study.load import load_study
 from tests.spine.small_study import visits_of
 from tests.support import COMMAND, Published
@@ -68,11 +69,11 @@ def test_one_launch_fills_every_cohort_then_a_dropped_file_flows_in_and_ctrl_c_l
     _eventually(lambda: ui.ask("{assetNodes {id}}")["assetNodes"])
 
     page.goto(f"{ui.url}/locations/cogspan.orchestration.definitions/jobs/refresh")
-    for asset in ("visits", "age_models", "age_gaps", "correlations", "warehouse"):
-        page.get_by_text(asset, exact=True).first.wait_for(timeout=60_000, state="attached")
+    for tier in ("visits", "gaps", "reserve"):
+        page.get_by_text(tier, exact=True).first.wait_for(timeout=60_000, state="attached")
     page.get_by_role("button", name="Materialize all").click()
     page.get_by_role("button", name="All", exact=True).click()
-    page.get_by_role("button", name="Launch").last.click()
+    page.get_by_role("button", name="Launch backfill").click()
     _eventually(lambda: ui.run_statuses() == ["SUCCESS"])
     published.assert_all_done()
     assert published.query("SELECT count(gap) FROM visit_scores").item() == 150
@@ -90,6 +91,10 @@ def test_one_launch_fills_every_cohort_then_a_dropped_file_flows_in_and_ctrl_c_l
     assert len(family) > 2 and [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
 
 
+def _plain(definitions):
+    return {name: definitions.resources[name] for name in ("study", "warehouse")}
+
+
 class _Sensor:
     """The sensor, ticked by hand on a clock that the test moves."""
 
@@ -103,7 +108,9 @@ class _Sensor:
 
     def tick(self, after=5):
         self.now += after
-        context = dg.build_sensor_context(self.instance, cursor=self.cursor, definitions=self.definitions)
+        context = dg.build_sensor_context(
+            self.instance, cursor=self.cursor, definitions=self.definitions, resources=_plain(self.definitions)
+        )
         result = self.definitions.resolve_sensor_def("deliveries").evaluate_tick(context)
         self.cursor = result.cursor
         return len(result.run_requests)
@@ -143,7 +150,7 @@ def test_the_schedule_follows_the_study_file(study):
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("30 3 * * 1", "Europe/Dublin")
     with dg.instance_for_test() as instance:
         context = dg.build_schedule_context(
-            instance, repository_def=definitions.get_repository_def(), resources=definitions.resources
+            instance, repository_def=definitions.get_repository_def(), resources=_plain(definitions)
         )
         (request,) = schedule.evaluate_tick(context).run_requests
     assert request.tags["dagster/asset_partition_range_end"] == "third"
@@ -152,3 +159,14 @@ def test_the_schedule_follows_the_study_file(study):
     study.save()
     with pytest.raises(InputError, match="not a cron time"):
         build_definitions(load_study(study.folder), study.results)
+
+
+def test_the_lineage_reaches_all_that_each_stage_reads(study):
+    graph = build_definitions(load_study(study.folder), study.results).resolve_asset_graph()
+
+    def lineage(key):
+        return {key.path[-1]}.union(*map(lineage, graph.get(key).parent_keys))
+
+    for stage in STAGES:
+        assert lineage(dg.AssetKey(stage.name)) == lineage_of(stage.name)
+    assert lineage(dg.AssetKey("report")) == {"report", "warehouse", *(stage.name for stage in STAGES)}

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -42,7 +43,7 @@ def test_a_method_is_fingerprinted_by_all_the_source_that_it_reaches_and_no_more
 
 
 def test_imports_are_read_as_python_reads_them_and_the_library_never_imports_dagster():
-    for file in source.PACKAGE.rglob("*.py"):
+    for file in (Path(__file__).parents[2] / "src").rglob("*.py"):
         nodes = list(ast.walk(ast.parse(file.read_text())))
         modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
         modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}

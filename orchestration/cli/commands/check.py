@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cogspan.orchestration.cli.options import StudyFolder, console, error_console
+from cogspan.orchestration.cli.options import ResultsFolder, StudyFolder, console, error_console, results_folder
 
 if TYPE_CHECKING:
     from cogspan.pipeline.preview import Preview
@@ -14,16 +14,22 @@ _IDS_SHOWN = 5
 def command(
     study: StudyFolder = Path(),
     everyone: Annotated[bool, typer.Option("--all", help="Name everyone who would be left out.")] = False,
+    results: ResultsFolder = None,
 ) -> None:
     """Read and check everything, fit nothing, and say what a run would do. No result is touched."""
     from cogspan.compute import Compute, local_cores
     from cogspan.orchestration.cli.progress import progress_bars
     from cogspan.pipeline.preview import preview
+    from cogspan.store.folder import Results
     from cogspan.study.load import load_study
 
-    loaded = load_study(study)
+    loaded, store = load_study(study), Results(results_folder(study, results))
+    if loaded.refresh.cron:
+        from cogspan.orchestration.build import build_definitions
+
+        build_definitions(loaded, store.folder)  # Dagster is the judge of a cron time.
     with progress_bars() as progress:
-        found = preview(loaded, Compute(loaded.compute.workers or local_cores(), progress=progress))
+        found = preview(loaded, store, Compute(loaded.compute.workers or local_cores(), progress=progress))
     _show_data(found, everyone)
     if found.plan:
         console.print("\nModels and analyses")

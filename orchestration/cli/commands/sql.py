@@ -6,6 +6,7 @@ import typer
 
 from cogspan.errors import InputError, Problem
 from cogspan.orchestration.cli.options import AsOf, ResultsFolder, console, results_folder
+from cogspan.store.sql import identifier
 
 if TYPE_CHECKING:
     import duckdb
@@ -27,37 +28,32 @@ def command(
     import duckdb
 
     from cogspan.store.folder import Results
-    from cogspan.store.query import attach_analyst_database, open_warehouse
+    from cogspan.store.query import attach_analyst_database, explained_errors, open_warehouse
 
     if len(words) > 2:
         raise InputError(Problem("cogspan sql", "the query came as several words", 'put it in "double quotes"'))
     store = Results(results_folder(Path(*words[:-1]), results))
-    with open_warehouse(store.folder, as_of) as connection:
-        try:
-            if "analyst" in words[-1].lower():
-                statements = connection.extract_statements(words[-1])
-                writes = any(statement.type != duckdb.StatementType.SELECT for statement in statements)
-                attach_analyst_database(connection, store, writable=writes)
-            if (rows := connection.sql(words[-1])) is not None:
-                _show(rows, output)
-        except duckdb.Error as error:
-            raise InputError(Problem(store.warehouse, str(error), _fix_for(str(error)))) from None
+    with open_warehouse(store.folder, as_of) as connection, explained_errors(store):
+        if "analyst" in words[-1].lower():
+            statements = connection.extract_statements(words[-1])
+            writes = any(statement.type != duckdb.StatementType.SELECT for statement in statements)
+            attach_analyst_database(connection, store, writable=writes)
+        if (rows := connection.sql(words[-1])) is not None:
+            _show(rows, output)
 
 
 def _show(rows: "duckdb.DuckDBPyRelation", output: Format) -> None:
     if output is Format.table:
         rows.show(max_rows=200, max_width=console.width if console.is_terminal else 10_000, max_col_width=200)
-    elif output is Format.json:
-        print(rows.pl().write_json())
-    else:
-        from cogspan.export import as_spreadsheet_text
+        return
 
-        print(as_spreadsheet_text(rows.pl()).write_csv(), end="")
+    from cogspan.export import as_spreadsheet_text
 
-
-def _fix_for(message: str) -> str:
-    if "read-only" in message:
-        return "the warehouse is rebuilt by each run, so create your own tables as analyst.NAME"
-    if "No files found" in message:
-        return "if the results folder has moved, run `cogspan run` once"
-    return "correct the query (`SHOW TABLES` and `DESCRIBE name` list what there is)"
+    # DuckDB spells out what the format has no type for.
+    as_text = ("INTERVAL", "BLOB", *(("[", "STRUCT", "MAP") if output is Format.csv else ()))
+    columns = [
+        f"#{number}{'::VARCHAR' * any(mark in str(kind) for mark in as_text)} AS {identifier(name)}"
+        for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1)
+    ]
+    frame = rows.project(", ".join(columns)).pl()
+    print(frame.write_json() if output is Format.json else as_spreadsheet_text(frame).write_csv().removesuffix("\n"))

@@ -6,7 +6,11 @@ from cogspan.pipeline.stage import Stage, Upstream
 from cogspan.pipeline.stages import STAGES
 from cogspan.store.pointers import Pointer, Unit, address
 
-_CHANGED = {"settings": "its settings changed", "files": "its files changed"}
+_CHANGED = {
+    "settings": "its settings changed",
+    "files": "its files changed",
+    "software": "cogspan or a library changed",
+}
 _REMEDY = "Run `cogspan run`, or materialise every asset."
 
 

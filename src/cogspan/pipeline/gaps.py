@@ -12,7 +12,7 @@ from cogspan.cohorts.ids import id_keys
 from cogspan.errors import Skipped
 from cogspan.pipeline.fits import apply_fit, fit_of
 from cogspan.pipeline.images import IMAGES_STAGE
-from cogspan.pipeline.run import Run
+from cogspan.pipeline.run import Blocked, Run
 from cogspan.pipeline.samples import Gathered, gather_pool, pool_name
 from cogspan.pipeline.stage import CohortStage, PooledStage, Upstream
 from cogspan.pipeline.visits import FEATURES_STAGE, VISITS_STAGE
@@ -66,7 +66,7 @@ def _train(run: Run, upstream: Upstream, name: str, cohorts: list[str]) -> Itera
 
     def adopt() -> Unit:
         training = None
-        with suppress(Skipped):  # A stored model needs no training rows. They only tell whether it has aged.
+        with suppress(Skipped, Blocked):  # Training rows only tell whether a stored model has aged.
             training = training_rows(run, upstream, model, cohorts).sample
         inputs = {"training rows": training, "withdrawals": _withdrawn(run.study), "settings": model}
         return run.compute(Method(_STEPS, "adopt"), inputs, name, pool_name(training.cohorts if training else []))

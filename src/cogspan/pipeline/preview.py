@@ -17,6 +17,8 @@ from cogspan.pipeline.samples import gather, gather_pool, pool_name
 from cogspan.pipeline.stage import Upstream
 from cogspan.store.folder import Results
 from cogspan.store.pointers import Pointer, Unit
+from cogspan.store.withdrawal import unconfirmed_returns
+from cogspan.store.work import Method
 from cogspan.study.base import TIERS, FittedAnalysisSettings, MethodSettings, Needs
 from cogspan.study.settings import Study
 from cogspan.tables.core import CHECKS, DATA_ISSUES, VISITS
@@ -33,9 +35,11 @@ class Preview:
     """A unit per model or analysis and cohort. `done` means that its inputs are there."""
 
 
-def preview(study: Study, compute: Compute = SERIAL) -> Preview:
+def preview(study: Study, results: Results, compute: Compute = SERIAL) -> Preview:
+    """Of `results`, only the record of withdrawals is read."""
     with TemporaryDirectory(prefix="cogspan-check-") as scratch:
         run = Run(study, Results(Path(scratch)), compute)
+        run.unconfirmed_returns = unconfirmed_returns(study, results)
         pointers: dict[str, Pointer] = {}
         for stage in INPUT_STAGES:
             for cohort in study.cohorts:
@@ -78,7 +82,10 @@ def _plan(run: Run, pointers: Upstream, method: MethodSettings, earlier: list[Un
         """Whatever spans cohorts needs them on one scale, and a model needs somebody to learn from."""
         if isinstance(method, ModelSettings):
             gather_pool(run, pointers, ready, method.needs(), need_all=True)
-            is_trained = not (method.stored or method.is_predicted_elsewhere)
+            if method.stored:
+                inputs = {"training rows": None, "withdrawals": [], "settings": method}
+                return run.compute(Method("cogspan.ages.steps", "adopt"), inputs, name, pool_name(ready))
+            is_trained = not method.is_predicted_elsewhere
             if (
                 is_trained
                 and training_rows(run, pointers, method, training_cohorts(study)[name]).sample.visits.is_empty()

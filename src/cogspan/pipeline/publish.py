@@ -15,7 +15,7 @@ from cogspan.store.snapshots import Contents, Snapshot, latest_snapshot, save_sn
 from cogspan.store.source import versions
 from cogspan.store.warehouse import Connect, connect_new, swap_in
 from cogspan.study.base import POOLED
-from cogspan.tables.core import ANALYSIS_STATUS, VISIT_SCORES, VISITS
+from cogspan.tables.core import ANALYSIS_STATUS, CHECKS, VISIT_SCORES, VISITS
 from cogspan.tables.schema import VISIT_KEY
 
 _WORST_FIRST = ("failed", "stale", "skipped", "done")
@@ -50,13 +50,15 @@ def _contents(run: Run, units: list[Unit]) -> Contents:
             for name, stored in own.items():
                 gathered[name].add(stored)
     tables[ANALYSIS_STATUS.name] = {run.objects.put_rows(ANALYSIS_STATUS.name, POOLED, _statuses(units))}
+    if not (clashes := _type_clashes(run, tables[VISITS.name])).is_empty():
+        tables[CHECKS.name].add(run.objects.put_rows(CHECKS.name, POOLED, clashes))
     for cohort in run.study.cohorts:
         if (scores := _visit_scores(run, [unit for unit in units if unit.cohort == cohort])) is not None:
             tables[VISIT_SCORES.name].add(run.objects.put_rows(VISIT_SCORES.name, cohort, scores))
     return Contents(
         settings=run.study.recorded(),
         versions=versions(),
-        tables={name: sorted(stored) for name, stored in sorted(tables.items())},
+        tables={name: sorted(stored) for name, stored in sorted(tables.items()) if stored},
         features={name: sorted(stored) for name, stored in sorted(features.items())},
         files={f"{u.name}/{u.cohort}/{file}": stored for u in units for file, stored in u.stored.files.items()},
     )
@@ -68,6 +70,17 @@ def _statuses(units: list[Unit]) -> pl.DataFrame:
     rows = [(unit.cohort, unit.name, unit.status, unit.reason) for unit in ranked]
     statuses = pl.DataFrame(rows, ANALYSIS_STATUS.schema, orient="row")
     return ANALYSIS_STATUS.conform(statuses.unique(ANALYSIS_STATUS.key, keep="first"))
+
+
+def _type_clashes(run: Run, visits: set[str]) -> pl.DataFrame:
+    """A failed check for each variable that is a number in one cohort and categorical in another."""
+    typed = {(name, dtype) for stored in visits for name, dtype in run.objects.scan(stored).collect_schema().items()}
+    detail = (
+        "'{}' is a number in one cohort and categorical in another, so `visits` holds it as text. Give it one `type`."
+    )
+    clashing = sorted(name for name, dtype in typed if dtype == pl.String and (name, pl.Float64()) in typed)
+    rows = [(POOLED, VISITS.name, "types_agree", False, detail.format(name)) for name in clashing]
+    return pl.DataFrame(rows, CHECKS.schema, orient="row")
 
 
 def _visit_scores(run: Run, units: list[Unit]) -> pl.DataFrame | None:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cogspan.compute import SERIAL, Compute
-from cogspan.errors import InputError, Skipped
+from cogspan.errors import InputError, Problem, Skipped
 from cogspan.fingerprint import fingerprint
 from cogspan.pipeline.stage import Stage, Upstream
 from cogspan.store.folder import Results
 from cogspan.store.pointers import Pointer, Unit, address, load_pointers
 from cogspan.store.snapshots import latest_snapshot
 from cogspan.store.source import package_fingerprint
-from cogspan.store.withdrawal import apply_withdrawals
+from cogspan.store.withdrawal import apply_withdrawals, unconfirmed_returns
 from cogspan.store.work import Inputs, Method, Work
 from cogspan.study.settings import Study
 
@@ -53,7 +53,8 @@ class Run:
         self.journal = journal or Journal()
         self.work = Work(results, compute)
         self.objects = self.work.objects
-        self.unconfirmed_returns = apply_withdrawals(study, results)
+        apply_withdrawals(study, results)
+        self.unconfirmed_returns = unconfirmed_returns(study, results)
         self.previous: Pointer | None = None
         """What the stage in hand last produced for the cohort in hand."""
         self._stage = ""
@@ -65,6 +66,7 @@ class Run:
         return {
             "settings": fingerprint([settings, id_spaces], self.work.checksums),
             "files": fingerprint(self.by_relative_path(stage.files_for(self.study, cohort)), self.work.checksums),
+            "software": package_fingerprint(),
         }
 
     def by_relative_path(self, files: Sequence[Path]) -> dict[str, Path]:
@@ -73,14 +75,14 @@ class Run:
     def materialise(self, stage: Stage, cohort: str | None, available: Upstream) -> Pointer:
         """Bring one stage up to date for one cohort, from the pointers of the stages before it."""
         wanted = stage.upstream_addresses(self.study, cohort)
-        if any(name not in available for name in wanted):
+        if not all(name in available and self._is_usable(available[name], wanted[name]) for name in wanted):
             return Pointer(stage=stage.name, cohort=cohort)  # Made from nothing, and so never published.
         upstream = {name: available[name] for name in wanted}
         pointer = Pointer(
             stage=stage.name,
             cohort=cohort,
             upstream={name: earlier.key for name, earlier in upstream.items()},
-            made_with=self.made_with(stage, cohort) | {"software": package_fingerprint()},
+            made_with=self.made_with(stage, cohort),
         )
         self._stage = stage.name
         self.previous = load_pointers(self.results, stage.name).get(address(stage.name, cohort))
@@ -90,6 +92,12 @@ class Run:
         units = stage.units(self, upstream, cohort) if stage.settings_for(self.study, cohort) else []
         self.journal.seconds[stage.name] = self.journal.seconds.get(stage.name, 0) + time.perf_counter() - started
         return pointer.model_copy(update={"units": tuple(units)})
+
+    def _is_usable(self, pointer: Pointer, stage: Stage) -> bool:
+        """After a partial run, a pointer may be empty, or lack a model that the study file has since gained."""
+        if not pointer.made_with:
+            return False
+        return stage.is_source or pointer.made_with["settings"] == self.made_with(stage, pointer.cohort)["settings"]
 
     def _still_holds(self, previous: Pointer, wanted: Pointer) -> bool:
         return (
@@ -144,7 +152,15 @@ class Run:
 
     def attempt_reading(self, name: str, cohort: str, work: Callable[[], Unit]) -> Unit:
         """Like `attempt`, but when a delivery is refused, what was last accepted stands as `stale`."""
-        unit, accepted = self.attempt(name, cohort, work), self._previous_unit(name, cohort)
+
+        def read() -> Unit:
+            if count := self.unconfirmed_returns.get(cohort):
+                cause = f"{count} participant(s) who withdrew from {cohort} are no longer listed under `withdrawn`"
+                fix = "list them there again or, if they have consented anew or the id was a slip, under `reinstated`"
+                raise InputError(Problem(self.study.file.name, cause, fix))
+            return work()
+
+        unit, accepted = self.attempt(name, cohort, read), self._previous_unit(name, cohort)
         if unit.status == "failed" and accepted and accepted.status in ("done", "stale"):
             unit = accepted.model_copy(update={"status": "stale", "reason": unit.reason})
         return unit.model_copy(update={"rests_on": (address(self._stage, cohort),)})

@@ -70,7 +70,8 @@ def gather(run: Run, upstream: Upstream, cohort: str, needs: Needs) -> Gathered:
 
 def gather_pool(run: Run, upstream: Upstream, cohorts: Sequence[str], needs: Needs, *, need_all: bool) -> Gathered:
     """The cohorts that have the inputs, joined. With `need_all`, one that lacks them stops the work."""
-    parts, reasons, rests_on = [], [], []
+    parts, reasons = [], []
+    rests_on: list[str] = []
     for cohort in cohorts:
         try:
             parts.append(gather(run, upstream, cohort, needs))

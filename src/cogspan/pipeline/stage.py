@@ -45,11 +45,13 @@ class Stage:
     def units(self, run: "Run", upstream: Upstream, cohort: str | None) -> list[Unit]:
         raise NotImplementedError
 
-    def upstream_addresses(self, study: Study, cohort: str | None) -> list[str]:
+    def upstream_addresses(self, study: Study, cohort: str | None) -> dict[str, "Stage"]:
+        """The pointers that it reads, each with the stage that makes it. A stage with nothing to do has none to give."""
         if not self.settings_for(study, cohort):
-            return []
+            return {}
         cohorts = {None, *self.cohorts_read(study, cohort)}
-        return [address(s.name, part) for s in self.upstream for part in s.partitions(study) if part in cohorts]
+        parts = [(stage, part) for stage in self.upstream for part in stage.partitions(study) if part in cohorts]
+        return {address(stage.name, part): stage for stage, part in parts if stage.settings_for(study, part)}
 
 
 @dataclass(frozen=True)

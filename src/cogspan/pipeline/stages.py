@@ -1,5 +1,7 @@
 """Every stage, by tier, in the order in which they run."""
 
+from functools import cache
+
 from cogspan.pipeline.analyses import analysis_stages
 from cogspan.pipeline.gaps import GAPS_STAGE, INPUT_STAGES, MODELS_STAGE, NULLS_STAGE
 from cogspan.pipeline.replications import replicate, replicated_cohorts
@@ -66,3 +68,10 @@ TIER_STAGES: dict[Tier, tuple[Stage, ...]] = {
 }
 
 STAGES = tuple(stage for stages in TIER_STAGES.values() for stage in stages)
+
+
+@cache
+def lineage_of(name: str) -> frozenset[str]:
+    """The names of a stage and of every stage that it rests on."""
+    (stage,) = (stage for stage in STAGES if stage.name == name)
+    return frozenset({name}.union(*(lineage_of(earlier.name) for earlier in stage.upstream)))

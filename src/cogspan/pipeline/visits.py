@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from cogspan.cohorts.files import table_files
-from cogspan.errors import InputError, Problem
 from cogspan.pipeline.run import Run
 from cogspan.pipeline.stage import CohortStage, Upstream
+from cogspan.readers.paths import find_files, owners
 from cogspan.store.pointers import Unit, address
 from cogspan.store.work import Deferred, Method
 from cogspan.study.settings import Study
@@ -30,23 +30,27 @@ def _read_visits(run: Run, upstream: Upstream, cohort: str) -> Iterator[Unit]:
         return run.by_relative_path(_files(study, cohort))
 
     def read() -> Unit:
-        if count := run.unconfirmed_returns.get(cohort):
-            cause = f"{count} participant(s) who withdrew from {cohort} are no longer listed under `withdrawn`"
-            fix = "list them there again or, if they have consented anew, under `reinstated`"
-            raise InputError(Problem(study.file.name, cause, fix))
         inputs = {
             "cohort": cohort,
             "settings": _table_settings(study, cohort)["visits"],
             "files": Deferred(lambda: study.folder, files),
         }
         unit = run.compute(Method("cogspan.cohorts.read", "read_cohort"), inputs, "visits", cohort)
-        checksums = [(cohort, name, run.work.checksums(file)) for name, file in files().items()]
-        listed = run.objects.put_rows(
-            INPUT_FILES.name, cohort, pl.DataFrame(checksums, INPUT_FILES.schema, orient="row")
-        )
+        listed = run.objects.put_rows(INPUT_FILES.name, cohort, _input_files(run, cohort, files()))
         return unit.with_stored(tables=unit.stored.tables | {INPUT_FILES.name: listed})
 
     yield run.attempt_reading("visits", cohort, read)
+
+
+def _input_files(run: Run, cohort: str, files: dict[str, Path]) -> pl.DataFrame:
+    """A file that is named after one person is listed as theirs, so that their withdrawal removes it."""
+    owner_of: dict[Path, str | None] = {}
+    for table in run.study.cohorts[cohort].tables:
+        found = find_files(table, run.study.folder)
+        for file, owner in zip(found, owners(found, table), strict=True):
+            owner_of[file.path] = owner_of[file.path.with_suffix(".json")] = owner or file.participant
+    rows = [(cohort, owner_of.get(file), name, run.work.checksums(file)) for name, file in files.items()]
+    return pl.DataFrame(rows, INPUT_FILES.schema, orient="row")
 
 
 def reading_of(upstream: Upstream, cohort: str) -> Unit:

@@ -87,9 +87,10 @@ def draw_figures(warehouse: duckdb.DuckDBPyConnection, results: Results, compute
     figures, index = list(find_figures(warehouse, results.figures)), results.cache / "figures.json"
     before = json.loads(index.read_bytes()) if index.exists() else {}
     keys = {figure.file.name: figure.key() for figure in figures}
-    for file in results.figures.glob("*.svg"):
-        if file.name not in keys or before.get(file.name) != keys[file.name]:
-            file.unlink()
+    results.keep_only(results.figures, [figure.file for figure in figures])
+    for name, key in keys.items():
+        if before.get(name) != key:
+            (results.figures / name).unlink(missing_ok=True)
     results.update(index, json.dumps(keys))
     new = [figure for figure in figures if not figure.file.exists()]
     # Matplotlib's settings are global, so figures are drawn in turn or in processes, and never in threads.
@@ -106,14 +107,11 @@ def draw_figures(warehouse: duckdb.DuckDBPyConnection, results: Results, compute
 
 def _render(_: None, figure: Figure) -> dict[str, bytes] | str:
     """The figure by format, or the traceback: one figure's fault must not cost the report."""
-    import matplotlib
+    import matplotlib.style
     from matplotlib.figure import Figure as Canvas
 
     try:
-        with (
-            matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "backend": "svg"}),
-            warnings.catch_warnings(),
-        ):  # type: ignore[arg-type]
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's own fonts draw the text.
             canvas = Canvas(layout="constrained")
             getattr(import_module(figure.subject), figure.kind).draw(canvas.add_subplot(), **figure.rows)

@@ -51,18 +51,15 @@ def label_axes(axes: "Axes", x: str, y: str = "") -> None:
 def scatter(axes: "Axes", x: Any, y: Any, **style: Any) -> None:
     """Drawn as a bitmap, so that the file's size does not grow with the cohort."""
     size, alpha = np.clip(3000 / max(len(x), 1), 2, 12), np.clip(400 / max(len(x), 1), 0.12, 0.6)
-    defaults = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": True} | (
-        {} if "c" in style else {"color": BLUE}
-    )
+    defaults: dict[str, Any] = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": True}
+    defaults |= {} if "c" in style else {"color": BLUE}
     axes.scatter(np.asarray(x), np.asarray(y), **(defaults | style))
 
 
-def trend(axes: "Axes", x: pl.Series, y: pl.Series, **style: Any) -> None:
+def trend(axes: "Axes", x: pl.Series, y: pl.Series, color: str = ORANGE, **style: Any) -> None:
     if x.n_unique() > 1:
         ends = np.array([x.min(), x.max()])
-        axes.plot(
-            ends, np.polynomial.Polynomial.fit(x.to_numpy(), y.to_numpy(), 1)(ends), **({"color": ORANGE} | style)
-        )
+        axes.plot(ends, np.polynomial.Polynomial.fit(x.to_numpy(), y.to_numpy(), 1)(ends), color=color, **style)
 
 
 def reference_line(axes: "Axes", *, x: float | None = None, y: float | None = None) -> None:

@@ -1,8 +1,9 @@
 """The layout of a results folder, its lock, and writes that are whole or absent."""
 
+import json
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +92,14 @@ class Results:
         content = content.encode() if isinstance(content, str) else content
         if not target.exists() or target.read_bytes() != content:
             self.write(target, content)
+
+    def keep_only(self, folder: Path, files: Collection[Path]) -> None:
+        """Declare the files about to be written in a folder, and delete our earlier ones. A user's own are left."""
+        record = self.folder / "store" / f"{folder.name}.json"
+        names = sorted(file.relative_to(folder).as_posix() for file in files)
+        for name in set(json.loads(record.read_bytes()) if record.exists() else ()) - set(names):
+            (folder / name).unlink(missing_ok=True)
+        self.update(record, json.dumps(names))
 
     def _lock(self) -> BaseFileLock:
         path = self.folder / "store" / "lock"

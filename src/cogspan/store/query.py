@@ -1,5 +1,7 @@
 """Opens results for reading. Nothing here takes the lock, and nothing blocks a run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -42,3 +44,20 @@ def attach_analyst_database(connection: duckdb.DuckDBPyConnection, results: Resu
     except duckdb.Error as error:
         fix = "close the other program that has it open"
         raise InputError(Problem(results.analyst_database, f"it cannot be opened ({error})", fix)) from None
+
+
+@contextmanager
+def explained_errors(results: Results) -> Iterator[None]:
+    """Turns DuckDB's error about a user's query into a message with a fix."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise InputError(Problem(results.warehouse, str(error), _fix_for(str(error)))) from None
+
+
+def _fix_for(message: str) -> str:
+    if "read-only" in message:
+        return "the warehouse is rebuilt by each run, so create your own tables as analyst.NAME"
+    if "No files found" in message:
+        return "if the results folder has moved, run `cogspan run` once"
+    return "correct the query (`SHOW TABLES` and `DESCRIBE name` list what there is)"

@@ -118,8 +118,6 @@ def _view_definitions() -> list[str]:
 
 def _publish_files(results: Results, snapshot: Snapshot) -> None:
     wanted = {results.files / file: Objects(results).path(stored) for file, stored in snapshot.files.items()}
-    for file in results.files.rglob("*"):
-        if file.is_file() and file not in wanted:
-            file.unlink()
+    results.keep_only(results.files, wanted)
     for file, stored in wanted.items():
         results.update(file, stored.read_bytes())

@@ -19,26 +19,34 @@ from cogspan.tables.core import VISITS
 _READINGS = ("visits", "images")
 
 
-def apply_withdrawals(study: Study, results: Results) -> dict[str, int]:
-    """Redact the store for anyone newly withdrawn. The next publish deletes the files that still hold them.
-
-    Returns, by cohort, how many people who once withdrew are listed neither as withdrawn nor as reinstated.
-    """
-    before: dict[str, list[str]] = json.loads(results.withdrawals.read_bytes()) if results.withdrawals.exists() else {}
-    ledger, unconfirmed, is_new = dict(before), {}, False
-    for name, cohort in study.cohorts.items():
-        recorded, withdrawn = set(before.get(name, ())), _digests(cohort.withdrawn)
-        gone = (recorded - _digests(cohort.reinstated)) | withdrawn
-        is_new |= bool(withdrawn - recorded)
-        if gone or name in ledger:
-            ledger[name] = sorted(gone)
-        if gone - withdrawn:
-            unconfirmed[name] = len(gone - withdrawn)
-    if is_new:
+def apply_withdrawals(study: Study, results: Results) -> None:
+    """Redact the store for anyone newly withdrawn. The next publish deletes the files that still hold them."""
+    before = _ledger(results)
+    if any(_digests(cohort.withdrawn) - set(before.get(name, ())) for name, cohort in study.cohorts.items()):
         _redact(study, results)
+    ledger = dict(before)
+    for name in study.cohorts:
+        if (gone := _gone(study, name, before)) or name in ledger:
+            ledger[name] = ledger[study.id_space(name)] = sorted(gone)
     if ledger != before:
         results.write(results.withdrawals, json.dumps(ledger))  # Last, so that an interrupted redaction is repeated.
-    return unconfirmed
+
+
+def unconfirmed_returns(study: Study, results: Results) -> dict[str, int]:
+    """By cohort, how many people who once withdrew are now listed neither as withdrawn nor as reinstated."""
+    ledger = _ledger(results)
+    returns = {name: _gone(study, name, ledger) - _digests(cohort.withdrawn) for name, cohort in study.cohorts.items()}
+    return {name: len(people) for name, people in returns.items() if people}
+
+
+def _ledger(results: Results) -> dict[str, list[str]]:
+    """Hashes of withdrawn ids, under each cohort's name and under its id space."""
+    return json.loads(results.withdrawals.read_bytes()) if results.withdrawals.exists() else {}
+
+
+def _gone(study: Study, name: str, ledger: dict[str, list[str]]) -> set[str]:
+    recorded = {*ledger.get(name, ()), *ledger.get(study.id_space(name), ())}
+    return (recorded - _digests(study.cohorts[name].reinstated)) | _digests(study.cohorts[name].withdrawn)
 
 
 def _digests(ids: list[str]) -> set[str]:
@@ -76,8 +84,8 @@ def _redact(study: Study, results: Results) -> None:
             units = [u.model_copy(update={"stored": u.stored.with_rows_replaced(without)}) for u in pointer.units]
             save_pointer(results, pointer.model_copy(update={"units": tuple(units)}))
     results.report.unlink(missing_ok=True)
-    for folder in (results.figures, results.cache / "pieces"):
-        shutil.rmtree(folder, ignore_errors=True)
+    results.keep_only(results.figures, [])
+    shutil.rmtree(results.cache / "pieces", ignore_errors=True)
 
 
 def _redactor(objects: Objects, people: list[str]) -> Callable[[str], str]:

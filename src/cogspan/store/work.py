@@ -143,7 +143,9 @@ class Work:
     def _keep(self, job: _Job, outcome: Outcome | Skipped, name: str, cohort: str) -> Finished:
         for label, path in job.on_disk.items():
             if fingerprint(job.inputs[label], self.checksums) != job.fingerprints[label]:
-                raise InputError(Problem(path.parent, "files changed while they were being read", "run again"))
+                raise InputError(
+                    Problem(cohort, "a file changed while it was being read", "run again", example=str(path))
+                )
         if isinstance(outcome, Skipped):
             stored = Stored(skipped=str(outcome))
         else:

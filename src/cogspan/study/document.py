@@ -77,7 +77,7 @@ def read_document(file: Path) -> Document:
         return Document(file, yaml.constructor.construct_document(root), lines)
     except MaxDepthExceededError:
         raise refuse(f"it is nested more than {MAX_DEPTH} levels deep", "check its brackets and indentation") from None
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         what = getattr(error, "problem", None) or re.sub(r"\s+in \".*", "", str(error), flags=re.DOTALL)
         fix = "indent with spaces, put patterns in 'single quotes', and save the file as UTF-8"

@@ -56,7 +56,7 @@ class Study(Settings):
 
     title: str = Field("", max_length=200)
     """The heading of the report."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**63)
     """Sets every fold, draw and permutation."""
     effort: Effort = "standard"
     """The search budgets: `quick` for a first look, `standard`, or `paper` for the published ones."""

@@ -92,6 +92,7 @@ INPUT_FILES = Table(
     "The table files behind each cohort's accepted visits.",
     (
         COHORT,
+        Column("participant_id", "text", "For a file named after one person, their id in the form used for matching."),
         Column("file", "text", "The file, relative to the study file."),
         Column("checksum", "text", "The XXH3-128 hash of its bytes."),
     ),
