@@ -59,4 +59,5 @@ def test_planted_rates_and_rescans_reach_the_tables(trained):
     assert retest["n"] == 200 and check(scored, "rescans_are_timed")[0]
     whole_years = sample_of(visits | {"age": np.floor(start + time)}, {"mri": features}, cohort="away")
     assert not check(score(trained, whole_years, settings()), "rescans_are_timed")[0]
+    assert check(score(trained, whole_years.where(pl.col("time") == 0), settings()), "rescans_are_timed")[0]
     assert retest["icc"] == pytest.approx(25 / (25 + 1.3**2), abs=0.03)

@@ -81,12 +81,13 @@ def check_coverage(coverage: float, n: int, outcome: Outcome) -> None:
 
 
 def check_rescans_timed(gaps: pl.DataFrame, rescan_window: float, outcome: Outcome) -> None:
-    is_coarse = rescan_window < 1 and (gaps["time"] % 1 == 0).all()
+    # Where nobody has had a birthday between visits, the visits are close together.
+    is_coarse = rescan_window < 1 and (gaps["time"] % 1 == 0).all() and (gaps["time"] > 0).any()
     detail = (
         "Time is in whole years, so visits up to a year apart count as rescans, and reliability may be understated. "
         "Map `time`, or set `rescan_window: 1`."
     )
-    outcome.check("rescans_are_timed", not is_coarse, detail if is_coarse else "Time is fine enough to tell rescans.")
+    outcome.check("rescans_are_timed", not is_coarse, detail if is_coarse else "Rescans can be told from follow-ups.")
 
 
 def check_site_names(model: AgeModel, visits: pl.DataFrame, outcome: Outcome) -> None:
