@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, FiniteFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from cogspan.errors import suggestion
 from cogspan.reserve.clinical import MEASURES, SETS, SetName, with_sources
@@ -31,11 +31,6 @@ class ProxySettings(Settings):
     file: StudyPath | None = None
     """The XGBoost file of the published Full model, which then scores as it is and is not trained."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_inputs_alone(cls, given: Any) -> Any:
-        return {"inputs": given} if isinstance(given, str | list) else given
-
     @field_validator("inputs", mode="before")
     @classmethod
     def _known_set(cls, inputs: Any) -> Any:
@@ -51,6 +46,15 @@ class ProxySettings(Settings):
             raise ValueError("a proxy takes from 1 to 100 inputs; list that many variables")
         _refuse_repeats(self.inputs if isinstance(self.inputs, list) else (), "the proxy's inputs")
         return self
+
+
+ProxyEntry = Annotated[
+    ProxySettings,
+    BeforeValidator(
+        lambda given: {"inputs": given} if isinstance(given, str | list) else given,
+        json_schema_input_type=SetName | list[str] | ProxySettings,
+    ),
+]
 
 
 class ReserveSettings(FittedAnalysisSettings):
@@ -74,7 +78,7 @@ class ReserveSettings(FittedAnalysisSettings):
     """A measure's error variance in its own squared units, as the paper gives them, in place of its reliability."""
     visit: str | None = None
     """The visit to fit on. Default: each person's first with memory and a brain measure. Every visit is scored."""
-    proxies: dict[Name, ProxySettings] = Field({})
+    proxies: dict[Name, ProxyEntry] = Field({})
     """By name: a list of variables, `minimal`, `extended` or `full`, or `{file: PATH}` for the published model."""
     clinical: dict[str, str] = Field({})
     """Your variable for an input of the paper's sets, where the names differ: `{amnart: nart, gds: depression}`.
