@@ -63,8 +63,7 @@ def export(
     from cogspan.ages import portable
     from cogspan.ages.model_file import read_model_file
     from cogspan.ages.study_entries import replace_file
-    from cogspan.pipeline.gaps import current_training
-    from cogspan.pipeline.model_files import fit_to_keep
+    from cogspan.pipeline.model_files import current_training, fit_to_keep
 
     study = _study(words)
     settings, folder = _settings(study, words[-1]), results_folder(study.folder, results)

@@ -47,6 +47,8 @@ def _show(rows: "duckdb.DuckDBPyRelation", output: Format) -> None:
         rows.show(max_rows=200, max_width=console.width if console.is_terminal else 10_000, max_col_width=200)
         return
 
+    import polars as pl
+
     from cogspan.export import as_spreadsheet_text
 
     # DuckDB spells out what the format has no type for.
@@ -56,4 +58,5 @@ def _show(rows: "duckdb.DuckDBPyRelation", output: Format) -> None:
         for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1)
     ]
     frame = rows.project(", ".join(columns)).pl()
+    frame = frame.cast({c.name: float if c.dtype.scale else int for c in frame if isinstance(c.dtype, pl.Decimal)})  # type: ignore[misc]
     print(frame.write_json() if output is Format.json else as_spreadsheet_text(frame).write_csv().removesuffix("\n"))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from cogspan.ages import tables
 from cogspan.ages.settings import ModelSettings
@@ -16,9 +15,7 @@ from cogspan.pipeline.run import Blocked, Run
 from cogspan.pipeline.samples import Gathered, gather_pool, pool_name
 from cogspan.pipeline.stage import CohortStage, PooledStage, Upstream
 from cogspan.pipeline.visits import FEATURES_STAGE, VISITS_STAGE
-from cogspan.sample import Sample
-from cogspan.store.folder import Results, no_results
-from cogspan.store.pointers import Unit, address, load_pointers
+from cogspan.store.pointers import Unit
 from cogspan.store.work import Method
 from cogspan.study.settings import Study
 
@@ -45,16 +42,6 @@ def training_rows(run: Run, upstream: Upstream, model: ModelSettings, cohorts: l
     return Gathered(training_sample(pooled.sample, model), pooled.rests_on)
 
 
-def current_training(study: Study, results_folder: Path, name: str) -> Sample:
-    """The rows that train a model, as the last run read them."""
-    results = Results(results_folder)
-    with results.locked():
-        pointers, cohorts = load_pointers(results), training_cohorts(study)[name]
-        if not all(address(VISITS_STAGE.name, cohort) in pointers for cohort in cohorts):
-            raise no_results(results)
-        return training_rows(Run(study, results), pointers, study.models[name], cohorts).sample
-
-
 def _train(run: Run, upstream: Upstream, name: str, cohorts: list[str]) -> Iterator[Unit]:
     model = run.study.models[name]
 
@@ -68,13 +55,13 @@ def _train(run: Run, upstream: Upstream, name: str, cohorts: list[str]) -> Itera
         training = None
         with suppress(Skipped, Blocked):  # Training rows only tell whether a stored model has aged.
             training = training_rows(run, upstream, model, cohorts).sample
-        inputs = {"training rows": training, "withdrawals": _withdrawn(run.study), "settings": model}
+        inputs = {"training rows": training, "withdrawals": withdrawn_people(run.study), "settings": model}
         return run.compute(Method(_STEPS, "adopt"), inputs, name, pool_name(training.cohorts if training else []))
 
     yield run.attempt(name, pool_name(cohorts), adopt if model.stored else train)
 
 
-def _withdrawn(study: Study) -> list[str]:
+def withdrawn_people(study: Study) -> list[str]:
     cohorts = study.cohorts.items()
     return sorted({f"{study.id_space(name)}/{key}" for name, cohort in cohorts for key in id_keys(cohort.withdrawn)})
 
@@ -101,7 +88,7 @@ def _test_against_null(run: Run, upstream: Upstream, name: str, cohorts: list[st
 class _ModelsStage(PooledStage):
     def settings_for(self, study: Study, cohort: str | None) -> dict[str, object]:
         """A stored model is flagged when any of its trainees withdraws, even from a cohort that no longer trains."""
-        return {name: [given, _withdrawn(study)] for name, given in super().settings_for(study, cohort).items()}
+        return {name: [given, withdrawn_people(study)] for name, given in super().settings_for(study, cohort).items()}
 
 
 MODELS_STAGE = _ModelsStage(

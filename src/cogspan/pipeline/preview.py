@@ -18,7 +18,7 @@ from cogspan.pipeline.stage import Upstream
 from cogspan.store.folder import Results
 from cogspan.store.pointers import Pointer, Unit
 from cogspan.store.withdrawal import unconfirmed_returns
-from cogspan.store.work import Method
+from cogspan.store.work import Inputs, Method
 from cogspan.study.base import TIERS, FittedAnalysisSettings, MethodSettings, Needs
 from cogspan.study.settings import Study
 from cogspan.tables.core import CHECKS, DATA_ISSUES, VISITS
@@ -83,7 +83,7 @@ def _plan(run: Run, pointers: Upstream, method: MethodSettings, earlier: list[Un
         if isinstance(method, ModelSettings):
             gather_pool(run, pointers, ready, method.needs(), need_all=True)
             if method.stored:
-                inputs = {"training rows": None, "withdrawals": [], "settings": method}
+                inputs: Inputs = {"training rows": None, "withdrawals": [], "settings": method}
                 return run.compute(Method("cogspan.ages.steps", "adopt"), inputs, name, pool_name(ready))
             is_trained = not method.is_predicted_elsewhere
             if (

@@ -46,7 +46,7 @@ class Stage:
         raise NotImplementedError
 
     def upstream_addresses(self, study: Study, cohort: str | None) -> dict[str, "Stage"]:
-        """The pointers that it reads, each with the stage that makes it. A stage with nothing to do has none to give."""
+        """The pointers that it reads, each with its stage. A stage with nothing to do has none to give."""
         if not self.settings_for(study, cohort):
             return {}
         cohorts = {None, *self.cohorts_read(study, cohort)}
