@@ -93,6 +93,16 @@ def test_each_image_is_read_once_and_a_withdrawal_deletes_it(tmp_path):
     assert published.query("SELECT count(DISTINCT participant_id) FROM voxel_values").item() == 6
 
 
+def test_a_corrected_age_loads_no_map(tmp_path, monkeypatch):
+    write_study(tmp_path, {"a": write_cohort(tmp_path, "a", people(5))})
+    run_study(tmp_path, tmp_path / "results")
+    people(5, seed=1).write_csv(tmp_path / "a.csv")
+    monkeypatch.delattr("cogspan.voxels.maps.load_map")
+    published = run_study(tmp_path, tmp_path / "results")
+    published.assert_all_done()
+    assert published.query("SELECT count(DISTINCT checksum) FROM images").item() == 5
+
+
 def test_a_4d_file_gives_the_same_maps_and_needs_a_list_of_its_length(tmp_path):
     table = people(6)
     single = write_cohort(tmp_path, "a", table)

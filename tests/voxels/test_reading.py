@@ -1,14 +1,18 @@
+import errno
 import gzip
+from pathlib import Path
+from unittest.mock import Mock
 
 import nibabel as nib
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from cogspan.errors import InputError
 from cogspan.voxels.grid import Grid
 from cogspan.voxels.nifti import Image, UnusableImage
 from cogspan.voxels.reading import read_image, read_map
-from cogspan.voxels.settings import Recipe
+from cogspan.voxels.settings import PublishedWeights, Recipe
 from tests.voxels.synthetic import GRID, flipped, regridded, save, volumes
 
 (VOLUME,) = volumes([50])
@@ -136,6 +140,18 @@ def test_what_is_no_usable_map_is_refused_with_its_reason(tmp_path, name, write,
     write(tmp_path / name)
     with pytest.raises(UnusableImage, match=reason):
         read_image(tmp_path / name, None, Recipe(voxel_size=GRID.voxel_size))
+
+
+def test_a_failing_disk_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    path = save(tmp_path / "a.nii.gz", VOLUME)
+    monkeypatch.setattr(Path, "read_bytes", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
+    with pytest.raises(InputError, match="run again"):
+        read(path)
+
+
+def test_weights_in_two_files_are_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"save it as \.nii"):
+        PublishedWeights(path=save(tmp_path / "weights.hdr", VOLUME), intercept=0)
 
 
 @pytest.mark.filterwarnings("ignore")

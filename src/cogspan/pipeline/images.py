@@ -9,17 +9,16 @@ import polars as pl
 
 from cogspan.compute import Compute
 from cogspan.errors import InputError, Problem, Skipped
-from cogspan.outcome import Outcome
 from cogspan.pipeline.run import Run
 from cogspan.pipeline.stage import CohortStage, Upstream
 from cogspan.pipeline.visits import VISITS_STAGE, reading_of
 from cogspan.store.pointers import Unit, address
-from cogspan.store.stored import store_outcome
 from cogspan.store.work import Deferred, Finished, Method
 from cogspan.study.settings import Study
-from cogspan.tables.core import DATA_ISSUES, VISITS
+from cogspan.tables.core import VISITS
 from cogspan.tables.schema import VISIT_KEY
 from cogspan.voxels.grid import Grid
+from cogspan.voxels.inventory import ImageSet
 from cogspan.voxels.maps import Maps
 from cogspan.voxels.matching import match_images
 from cogspan.voxels.settings import ImageSettings
@@ -28,6 +27,7 @@ from cogspan.voxels.tables import IMAGE_GRIDS, IMAGES
 
 # Raise the version whenever a change to the reader would change a stored map or a refusal.
 _READ = Method("cogspan.voxels.reading", "read_image", version=1)
+_INVENTORY = Method("cogspan.voxels.inventory", "inventory")
 _NAME = "images"
 
 
@@ -56,46 +56,28 @@ def _read_images(run: Run, upstream: Upstream, cohort: str) -> Iterator[Unit]:
         if VISITS.name not in reading.stored.tables:
             raise Skipped("the cohort could not be read")
         visits = run.objects.scan(reading.stored.tables[VISITS.name]).select("participant_id", "visit_id").collect()
-        outcome = Outcome()
-        for image_set, settings in run.study.cohorts[cohort].images.items():
-            _read_set(run, cohort, image_set, settings, visits, outcome)
-        return Unit(name=_NAME, cohort=cohort, stored=store_outcome(run.objects, outcome, _NAME, cohort))
+        sets = [_read_set(run, cohort, name, visits) for name in run.study.cohorts[cohort].images]
+        listed = run.work.run(_INVENTORY, {"visits": visits, "maps": sets}, _NAME, cohort)
+        return Unit(name=_NAME, cohort=cohort, stored=listed.stored)
 
     yield run.attempt_reading(_NAME, cohort, read)
 
 
-def _read_set(
-    run: Run, cohort: str, image_set: str, settings: ImageSettings, visits: pl.DataFrame, outcome: Outcome
-) -> None:
-    from cogspan.voxels.quality import review
-
-    matched = match_images(settings, run.study.folder, visits, run.study.cohorts[cohort].withdrawn)
+def _read_set(run: Run, cohort: str, name: str, visits: pl.DataFrame) -> ImageSet:
+    folder, settings = run.study.folder, run.study.cohorts[cohort].images[name]
+    matched = match_images(settings, folder, visits, run.study.cohorts[cohort].withdrawn)
     images = matched.images.filter(pl.col("reason").is_null())
     finished = _read_each(run, cohort, settings, images, matched.listed)
     if count := sum(one.was_computed for one in finished):
-        run.note_computed(_NAME, cohort, f"{count:,} new in {image_set}")
+        run.note_computed(_NAME, cohort, f"{count:,} new in {name}")
+    checksums = [" ".join(map(run.work.checksums, with_partner(folder / file))) for file in images["file"]]
     images = images.with_columns(
+        checksum=pl.Series(checksums, dtype=pl.String),
         stored_file=pl.Series([one.stored.voxel_values for one in finished], dtype=pl.String),
         reason=pl.Series([one.stored.skipped for one in finished], dtype=pl.String),
-        image_set=pl.lit(image_set),
-        is_used=False,
     ).sort("participant_id", "visit_id", "file", "volume")
-    grid, readable = Grid(settings.voxel_size), images.filter(pl.col("reason").is_null())
-    reviewed = [review(readable, _stored_maps(run, readable, grid), image_set, outcome)] if readable.height else []
-    images = pl.concat([*reviewed, images.filter(pl.col("reason").is_not_null())], how="diagonal_relaxed")
-
-    without = visits.join(images, ["participant_id", "visit_id"], "anti")
-    for rows in (images, matched.images, without.with_columns(file=None, reason=pl.lit("the visit has no map"))):
-        listed = rows.drop_nulls("reason").select("participant_id", "visit_id", "file", "reason")
-        outcome.add(DATA_ISSUES, listed.with_columns(variable=pl.lit(image_set)))
-    outcome.add(IMAGES, images)
-    used = int(images["is_used"].sum())
-    detail = f"{used:,} of {matched.images.height:,} maps in {image_set} are used. `data_issues` lists any others."
-    outcome.check("most_maps_are_used", used >= 0.9 * matched.images.height, detail)
-    counts = {f"{axis}_count": count for axis, count in zip("xyz", grid.shape, strict=True)}
-    origins = {f"{axis}_origin": origin for axis, origin in zip("xyz", grid.origin, strict=True)}
-    described = {"image_set": image_set, "voxel_size": grid.voxel_size, "smoothing": settings.smoothing}
-    outcome.add(IMAGE_GRIDS, [described | counts | origins])
+    maps = _stored_maps(run, images, Grid(settings.voxel_size))
+    return ImageSet(name, settings.smoothing, images, maps, matched.images.drop_nulls("reason"))
 
 
 def _read_each(

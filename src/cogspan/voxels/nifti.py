@@ -1,5 +1,6 @@
 """NIfTI files to arrays, within limits, and with a reason for each file that cannot be used."""
 
+import errno
 import gzip
 import math
 import zlib
@@ -35,7 +36,7 @@ class UnusableImage(Skipped):
 
 
 @contextmanager
-def _readable() -> Iterator[None]:
+def _readable(path: Path) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, PermissionError) as error:
@@ -43,6 +44,10 @@ def _readable() -> Iterator[None]:
     except (ImageFileError, HeaderDataError) as error:
         raise UnusableImage("the file is not a NIfTI image, or its header is damaged") from error
     except (OSError, EOFError, ValueError, OverflowError, zlib.error, deflate.DeflateError) as error:
+        # A refusal is remembered for as long as the file's content stays, and a failing disk is no fault of that.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL, errno.EISDIR):
+            cause = f"a file could not be read ({error.strerror})"
+            raise InputError(Problem("the images", cause, "check the disk and run again", example=path.name)) from error
         raise UnusableImage(_DAMAGED) from error
 
 
@@ -51,7 +56,7 @@ class Image:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _readable():
+        with _readable(self._path):
             loaded: Any = nib.load(path, mmap=False)
             if not isinstance(loaded, nib.Nifti1Pair):
                 raise UnusableImage("the file has no orientation, since it is not NIfTI: left and right are unknown")
@@ -103,7 +108,7 @@ class Image:
     def stored_values(self, volume: int = 0) -> tuple[NDArray[Any], float, float]:
         """One volume as the file holds it, and the slope and intercept that give its true values."""
         proxy = self._image.dataobj
-        with _readable():
+        with _readable(self._path):
             values = self._inflated_at_once()
             if values is None and self._fault:
                 raise UnusableImage(self._fault)

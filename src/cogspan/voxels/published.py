@@ -48,7 +48,7 @@ def check_published(maps: Maps, visits: pl.DataFrame, published: PublishedWeight
 
 def read_weights(path: Path) -> NDArray[np.float64]:
     """A row per voxel: the weight, and MNI x, y and z."""
-    if path.name.lower().endswith((".nii", ".nii.gz", ".hdr", ".img")):
+    if path.name.lower().endswith((".nii", ".nii.gz")):
         values, affine = named_volume(path)
         indices = np.argwhere(values)
         table = np.column_stack([values[tuple(indices.T)], indices @ affine[:3, :3].T + affine[:3, 3]])

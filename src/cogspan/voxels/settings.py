@@ -1,11 +1,21 @@
 """The study file's keys for grey-matter maps and for the models that learn from them."""
 
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from cogspan.study.base import Settings, StudyPath
-from cogspan.voxels.sources import check_pattern
+from cogspan.voxels.sources import check_pattern, with_partner
+
+
+def _one_file(path: Path) -> Path:
+    if len(with_partner(path)) > 1:
+        raise ValueError("a change to the other half of a .hdr/.img pair would go unnoticed; save it as .nii")
+    return path
+
+
+SingleFile = Annotated[StudyPath, AfterValidator(_one_file)]
 
 
 class Recipe(Settings):
@@ -65,7 +75,7 @@ class ImageSettings(Recipe):
 class PublishedWeights(Settings):
     """A linear voxel model from elsewhere: age = (Σ weight × (value − mean) / sd + intercept) / slope."""
 
-    path: StudyPath
+    path: SingleFile
     """The weights: a NIfTI map in MNI space, or a CSV or MATLAB table of weight, x, y and z in mm."""
     intercept: float
     """Added to the weighted sum, in years."""
@@ -88,7 +98,7 @@ class VoxelSettings(Settings):
     """Sex-balanced draws of training people whose models are averaged. Default: by `effort`; the paper has 25."""
     draw_size: int = Field(500, ge=20)
     """People in a draw of the elastic net, at most."""
-    atlas: StudyPath | None = None
+    atlas: SingleFile | None = None
     """A label image in MNI space that names the voxels in `voxel_weights`."""
     atlas_labels: StudyPath | None = None
     """A table of the atlas's label numbers and their names."""

@@ -13,6 +13,7 @@ IMAGES = Table(
         _IMAGE_SET,
         Column("file", "text", "The image file, as the study file's pattern spells it."),
         Column("volume", "integer", "The volume of a 4D file, from 0."),
+        Column("checksum", "text", "The XXH3-128 hash of the file, or of each half of a .hdr/.img pair."),
         Column("stored_file", "text", "The Parquet file of its voxels. NULL if the image could not be read."),
         Column("is_used", "boolean", "Whether it passed the checks."),
         Column("reason", "text", "Why it was set aside or flagged."),
