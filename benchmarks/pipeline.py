@@ -1,8 +1,8 @@
 """Whole studies: every feature through each interface, refreshes, and a biobank's size. All data are synthetic."""
 
+import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -104,12 +104,11 @@ def biobank() -> Iterator[Row]:
         with TemporaryDirectory() as scratch:
             folder = Path(scratch)
             _write_biobank(folder, people, features=1400)
-            started = time.perf_counter()
-            _cogspan("run", folder)
-            seconds = time.perf_counter() - started
+            before, seconds = os.times(), timed(lambda: _cogspan("run", folder)).seconds  # noqa: B023
+            cpu = sum(os.times()[2:4]) - sum(before[2:4])
             mae, baseline = _query(folder / "results", "SELECT mae, baseline_mae FROM model_metrics").row(0)
             report = (folder / "results" / "report.html").stat().st_size / 1e6
-            quality = f"error {mae:.2f} years against {baseline:.2f}; report {report:.1f} MB"
+            quality = f"error {mae:.2f} years against {baseline:.2f}; {cpu:.0f} CPU s; report {report:.1f} MB"
             yield Row("First run, command line", f"{people:,} × 1,400", seconds, quality)
 
 

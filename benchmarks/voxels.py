@@ -165,7 +165,7 @@ def scaling(scale: float) -> Iterator[Row]:
     )
 
 
-def end_to_end(scale: float, learner: str = "elastic_net", effort: str = "paper") -> Row:
+def end_to_end(scale: float, learner: str = "elastic_net", effort: str = "paper") -> Iterator[Row]:
     """From image files to the warehouse through the command line. Run it in a fresh process, for the peak memory."""
     from cogspan.store.query import open_warehouse
 
@@ -180,10 +180,6 @@ def end_to_end(scale: float, learner: str = "elastic_net", effort: str = "paper"
     assert n == scored
     gigabytes = usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
     quality = f"external error {mae:.2f} years; {usage.ru_utime + usage.ru_stime:.0f} CPU s; peak {gigabytes:.2f} GB"
-    return Row(
+    yield Row(
         f"Voxel brain age end to end, {learner}, {effort} effort", f"{training:,} + {scored:,} maps", seconds, quality
     )
-
-
-if __name__ == "__main__":
-    print(end_to_end(float(sys.argv[1]), *sys.argv[2:]))
