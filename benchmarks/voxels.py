@@ -1,6 +1,6 @@
 """The elastic net beside adelie, glmnet and scikit-learn, and the reading of maps beside nilearn.
 
-`python -m benchmarks.voxels SCALE [LEARNER]` runs a whole study at that multiple of Boyle's size.
+`python -m benchmarks voxels.end_to_end:SCALE` runs a whole study at that multiple of Boyle's size.
 """
 
 import resource

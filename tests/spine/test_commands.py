@@ -23,7 +23,7 @@ def test_run_reports_and_a_users_error_leaves_the_warehouse_whole(study):
     )
     first = run()
     assert first.returncode == 0, first.stderr
-    assert "gap in away: error" in first.stdout and "1 in away (visits)" in first.stdout
+    assert "gap in away is off by" in first.stdout and "1 in away (visits)" in first.stdout
     assert sql("CREATE TABLE analyst.mine AS SELECT 42 AS answer").returncode == 0
     refused = sql("DROP TABLE visits")
     assert refused.returncode == 1 and "analyst.NAME" in refused.stderr
