@@ -78,7 +78,7 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
             if circular
             else "No feature or covariate is a copy of a defining test, or is known to share a measurement with one.",
         )
-    start, is_empty = len(design.terms), np.isnan(X).all(axis=0)
+    start, is_empty = len(design.terms), np.isnan(X).sum(axis=0) == len(X)
     # A constant covariate is no baseline, and would let selection keep nothing else.
     is_empty[:start] |= np.fmin.reduce(blocks[0]) == np.fmax.reduce(blocks[0])
     kept = np.flatnonzero(~is_circular & ~is_empty)
