@@ -40,7 +40,7 @@ LIFESTYLE_FITS = Table(
         Column("bootstrap_draws", "integer", "The draws behind `p_blrt` and `one_class_z`."),
         Column("times_found", "integer", "Finished starts that reached this log-likelihood."),
         Column("is_replicated", "boolean", "Whether it was reached at least twice."),
-        Column("rejected_starts", "integer", "Starts dropped for a collapsed variance or an unidentified curve."),
+        Column("rejected_starts", "integer", "Starts that collapsed, left a curve unidentified or did not converge."),
         Column("reason", "text", "Why the solution was chosen, or every rule that it fails."),
     ),
     key=_SOLUTION_KEY,
