@@ -176,7 +176,7 @@ def test_incomplete_people_count_and_every_gap_is_listed():
         ({"proxies": {"rri": ["age"]}}, "another name"),
         ({"reliabilities": {"volme": 0.9}}, "use 'volume'"),
         ({"clinical": {"msme": "x"}}, "use 'mmse'"),
-        ({"demographics": ["volume"]}, "appears twice"),
+        ({"demographics": ["volume"]}, "appears more than once"),
     ],
 )
 def test_mistakes_in_the_settings_are_explained(options, message):

@@ -14,10 +14,9 @@ from cogspan.reserve.derived_inputs import work_out
 from cogspan.reserve.index import latent_correlation
 from cogspan.reserve.normal import Array
 from cogspan.reserve.recipe import Recipe, known
-from cogspan.reserve.settings import COMPARATORS, INDEX, ReserveSettings
+from cogspan.reserve.settings import COMPARATORS, INDEX, MEAN, ReserveSettings
 from cogspan.reserve.tables import PROXY_METRICS, RESERVE_CORRELATIONS
 
-MEAN = "mean"
 _FEWEST_PEOPLE = 5
 
 

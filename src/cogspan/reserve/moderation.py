@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from cogspan.ages.accuracy import Z_95
 from cogspan.compute import SERIAL, Compute
 from cogspan.design import Design
 from cogspan.errors import Skipped
@@ -20,6 +19,7 @@ from cogspan.reserve.recipe import known
 from cogspan.reserve.settings import ModerationSettings
 from cogspan.reserve.tables import MODERATION_COEFFICIENTS, MODERATION_TESTS, MODERATION_TRAJECTORIES
 from cogspan.sample import BASE_COLUMNS, Sample, has_all
+from cogspan.statistics.regression import Z_95
 
 FEWEST_PEOPLE = 20
 MOST_TERMS = 60

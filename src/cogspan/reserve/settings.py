@@ -1,7 +1,5 @@
 """The study file's `reserve` and `moderation` analyses."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
@@ -9,18 +7,15 @@ from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model
 from cogspan.errors import suggestion
 from cogspan.reserve.clinical import MEASURES, SETS, SetName, with_sources
 from cogspan.study.base import AnalysisSettings, FittedAnalysisSettings, Name, Needs, Settings, StudyPath, Tier
+from cogspan.study.repeats import refuse_repeats
 
 INDEX = "rri"
 SIGNATURE = "signature"
+MEAN = "mean"
 COMPARATORS = {"education": "education", "word_reading": "amnart"}
 """The single measures that proxies are compared with, and the clinical input that holds each."""
 
 MocaTable = Annotated[list[Annotated[float, Field(ge=0, le=30)] | None], Field(min_length=31, max_length=31)]
-
-
-def _refuse_repeats(names: Iterable[str], where: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"'{repeated[0]}' appears twice in {where}; keep it once")
 
 
 class ProxySettings(Settings):
@@ -44,7 +39,7 @@ class ProxySettings(Settings):
             raise ValueError("the published model takes the `full` set; remove `inputs`, and map names in `clinical`")
         if not 0 < len(self.inputs) <= 100:
             raise ValueError("a proxy takes from 1 to 100 inputs; list that many variables")
-        _refuse_repeats(self.inputs if isinstance(self.inputs, list) else (), "the proxy's inputs")
+        refuse_repeats(self.inputs if isinstance(self.inputs, list) else (), "the proxy's inputs")
         return self
 
 
@@ -136,17 +131,17 @@ class ReserveSettings(FittedAnalysisSettings):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        _refuse_repeats([*self.measured_with_error, *self.demographics], "`memory`, `brain` and `demographics`")
+        refuse_repeats([*self.measured_with_error, *self.demographics], "`memory`, `brain` and `demographics`")
         for name in (*self.reliabilities, *self.error_variances):
             if name not in self.measured_with_error:
                 raise ValueError(
                     f"'{name}' is not the memory score or a brain measure; {suggestion(name, self.measured_with_error)}"
                 )
-        _refuse_repeats([*self.reliabilities, *self.error_variances], "`reliabilities` and `error_variances`")
+        refuse_repeats([*self.reliabilities, *self.error_variances], "`reliabilities` and `error_variances`")
         for name in self.clinical:
             if name not in MEASURES:
                 raise ValueError(f"the paper's sets have no input '{name}'; {suggestion(name, MEASURES)}")
-        if taken := sorted({INDEX, SIGNATURE, "mean", *COMPARATORS} & set(self.proxies)):
+        if taken := sorted({INDEX, SIGNATURE, MEAN, *COMPARATORS} & set(self.proxies)):
             raise ValueError(f"'{taken[0]}' names something else in the results; give the proxy another name")
         return self
 
@@ -183,8 +178,8 @@ class ModerationSettings(AnalysisSettings):
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        _refuse_repeats(self.moderators, "`moderators`")
-        _refuse_repeats([self.outcome, self.brain, *self.covariates], "`outcome`, `brain` and `covariates`")
+        refuse_repeats(self.moderators, "`moderators`")
+        refuse_repeats([self.outcome, self.brain, *self.covariates], "`outcome`, `brain` and `covariates`")
         if self.brain in (*self.moderators, self.head_size):
             raise ValueError(f"'{self.brain}' is the brain measure itself; name it only in `brain`")
         for names, known in (
