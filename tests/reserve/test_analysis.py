@@ -182,3 +182,27 @@ def test_incomplete_people_count_and_every_gap_is_listed():
 def test_mistakes_in_the_settings_are_explained(options, message):
     with pytest.raises(ValidationError, match=message):
         settings_for(**options)
+
+
+@pytest.mark.parametrize(
+    ("scanned", "tested_from", "reason"), [(36, 0, "36 people have an index"), (100, 100, "none of its inputs")]
+)
+def test_only_people_with_an_index_count_towards_a_proxy(scanned, tested_from, reason):
+    number = pl.int_range(pl.len())
+    visits = clinic(200).with_columns(
+        pl.when(number < scanned).then(pl.col("volume", "lesions")),
+        pl.when(number >= tested_from).then(pl.col("mmse", "gds")),
+    )
+    outcome = analysis.run(sample_of(visits), settings_for(proxies={"own": ["mmse", "gds"]}))
+    assert outcome.variables.columns[3:] == ["cr"]
+    assert reason in table(outcome, CHECKS)["detail"].item()
+
+
+def test_an_input_that_only_unscanned_people_have_is_no_input():
+    is_scanned = pl.int_range(pl.len()) < 100
+    visits = clinic(150).with_columns(
+        pl.when(is_scanned).then(pl.col("volume", "lesions")), pl.when(~is_scanned).then("cdr_sum")
+    )
+    outcome = analysis.run(sample_of(visits), settings_for(proxies={"own": OWN}))
+    assert set(table(outcome, PROXY_IMPORTANCE)["input"]) == {"mmse", "sex"}
+    assert "training: cdr_sum" in table(outcome, CHECKS).filter(~pl.col("is_passed"))["detail"].item()

@@ -76,7 +76,7 @@ class CrossFit:
             outcome.add(PROXY_TUNING, [{**row, "trees": tuned.trees, **tuned.parameters}])
             if fold == TEST_FOLD:
                 outcome.add(PROXY_METRICS, [{"predictor": name, "split": "tuning", "n": n, "rmse": tuned.rmse}])
-        self._check_inputs(name, trained.proxy, inputs, outcome)
+        self._check_inputs(name, trained.proxy, inputs.filter(self.is_complete), outcome)
         return trained.proxy
 
     def _check_inputs(self, name: str, proxy: Proxy, inputs: pl.DataFrame, outcome: Outcome) -> None:
@@ -84,8 +84,9 @@ class CrossFit:
         detail = f"Proxy {name} uses {len(proxy.inputs)} of its {len(proxy.recipe.inputs)} inputs."
         if dropped:
             detail += f" Absent or constant in training: {', '.join(dropped)}."
-        for cohort in self.rows["cohort"].unique().sort():
-            present = known(inputs.filter(self.rows["cohort"] == cohort), proxy.inputs)
+        cohorts = self.rows["cohort"].filter(self.is_complete)
+        for cohort in cohorts.unique().sort():
+            present = known(inputs.filter(cohorts == cohort), proxy.inputs)
             if lacking := [term for term in proxy.inputs if term not in present]:
                 detail += f" {cohort} lacks {', '.join(lacking)}: filled in, so that the gap cannot mark the cohort."
         outcome.check(f"proxy {name} has all its inputs", not dropped, detail)

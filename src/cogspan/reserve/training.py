@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -64,6 +65,9 @@ def train_proxy(
     compute: Compute = SERIAL,
 ) -> Trained:
     """Train on one row a person from `recipe.take`. Column k of `targets` is the index as fitted without fold k."""
+    # Inputs, categories and ranges that only people without an index have teach the trees nothing.
+    has_index = np.isfinite(targets).all(axis=1)
+    inputs, targets, people = inputs.filter(has_index), targets[has_index], list(compress(people, has_index))
     varying = [name for name in known(inputs, recipe.inputs) if inputs[name].drop_nulls().n_unique() > 1]
     if not varying:
         raise Skipped("none of its inputs is known and varies among the people with an index")
