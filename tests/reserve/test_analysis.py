@@ -206,3 +206,20 @@ def test_an_input_that_only_unscanned_people_have_is_no_input():
     outcome = analysis.run(sample_of(visits), settings_for(proxies={"own": OWN}))
     assert set(table(outcome, PROXY_IMPORTANCE)["input"]) == {"mmse", "sex"}
     assert "training: cdr_sum" in table(outcome, CHECKS).filter(~pl.col("is_passed"))["detail"].item()
+
+
+@pytest.mark.parametrize("spread", [0.5, 1, 1.8])
+def test_the_latent_correlation_holds_where_reserve_has_another_spread(outcome, spread):
+    visits, rng = clinic(4000, seed=2, cohort="b"), np.random.default_rng(0)
+    reserve = visits["true_reserve"].to_numpy()
+    visits = visits.select(
+        "cohort",
+        "volume",
+        "lesions",
+        "sex",
+        "mmse",
+        memory=pl.col("memory") + (spread - 1) * reserve,
+        amnart=25 + 4 * (0.6 * reserve + 0.8 * rng.normal(size=4000)),
+    )
+    found = table(applied(outcome, visits, SETTINGS), PROXY_METRICS).filter(predictor="word_reading").row(0, named=True)
+    assert found["r"] < found["r_latent"] == pytest.approx(0.6, abs=0.04)

@@ -90,7 +90,7 @@ def apply(fitted: State, sample: Sample, settings: ReserveSettings, compute: Com
         measures = comparators(sample.visits, settings)
         lines = along_lines(fit.lines, measures, sample.visits.height)
         strangers = first_of_each_person(sample.visits, is_complete & (folds == NO_FOLD))
-        HeldOut(*index, scores | measures, scores | lines).report(outcome, "external", strangers)
+        HeldOut(*index, scores | measures, scores | lines, is_external=True).report(outcome, "external", strangers)
         check_proxies(outcome, "external", list(scores))
     return outcome
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cogspan.ages.accuracy import accuracy
 from cogspan.outcome import Outcome
 from cogspan.reserve.derived_inputs import work_out
-from cogspan.reserve.index import latent_correlation
+from cogspan.reserve.index import latent_correlation, on_own_scale
 from cogspan.reserve.normal import Array
 from cogspan.reserve.recipe import Recipe, known
 from cogspan.reserve.settings import COMPARATORS, INDEX, MEAN, ReserveSettings
@@ -59,6 +59,8 @@ class HeldOut:
     """Proxy scores and comparators."""
     predictions: dict[str, Array]
     """Proxy scores, the comparators' lines and the mean."""
+    is_external: bool = False
+    """Whether these people are from outside the fit, so that their index need not have its variance of 1."""
 
     def report(self, outcome: Outcome, split: str, people: NDArray[np.bool_]) -> None:
         metrics = [self._metrics(name, people & np.isfinite(self.index + y)) for name, y in self.predictions.items()]
@@ -81,7 +83,9 @@ class HeldOut:
         }
         if name != MEAN and np.ptp(values := self.measures[name][rows]) > 0:
             metrics |= _correlation(index, values)
-            metrics["r_latent"], metrics["r_latent_se"] = latent_correlation(values, index, self.index_errors[rows])
+            errors = self.index_errors[rows]
+            if latent := on_own_scale(index, errors) if self.is_external else (index, errors):
+                metrics["r_latent"], metrics["r_latent_se"] = latent_correlation(values, *latent)
         return metrics
 
 

@@ -200,3 +200,16 @@ def latent_correlation(values: Array, scores: Array, errors: Array) -> tuple[flo
     r = float(minimize_scalar(loss, bounds=(-0.999, 0.999), method="bounded", options={"xatol": 1e-8}).x)
     curvature = (loss(r + 1e-4) - 2 * loss(r) + loss(r - 1e-4)) / 1e-8
     return r, curvature**-0.5 if curvature > 0 and abs(r) < 0.998 else np.nan
+
+
+def on_own_scale(scores: Array, errors: Array) -> tuple[Array, Array] | None:
+    """Factor scores and errors for people whose index has another mean and variance than the fit's 0 and 1.
+
+    None where measurement error accounts for all of their spread.
+    """
+    determined = 1 - errors**2
+    unshrunk, noise = scores / determined, errors**2 / determined
+    variance = unshrunk.var() - noise.mean()
+    if variance <= 0:
+        return None
+    return (unshrunk - unshrunk.mean()) * np.sqrt(variance) / (variance + noise), np.sqrt(noise / (variance + noise))
