@@ -223,3 +223,13 @@ def test_the_latent_correlation_holds_where_reserve_has_another_spread(outcome, 
     )
     found = table(applied(outcome, visits, SETTINGS), PROXY_METRICS).filter(predictor="word_reading").row(0, named=True)
     assert found["r"] < found["r_latent"] == pytest.approx(0.6, abs=0.04)
+
+
+def test_levels_of_education_do_not_pass_for_years(outcome):
+    levels = clinic(60, seed=1, cohort="b").with_columns(pl.col("education") // 5)
+    external = applied(outcome, levels, SETTINGS)
+    assert external.variables.columns[3:] == ["cr", "cr.own"]
+    assert "education in years" in table(external, CHECKS).filter(check_name="proxy full gives scores")["detail"].item()
+    settings = settings_for(proxies={"own": ["education", "mmse"]})
+    assert "cr.own" not in analysis.run(sample_of(pl.concat([clinic(60), levels])), settings).variables
+    assert "cr.own" in analysis.run(sample_of(levels), settings).variables

@@ -15,7 +15,7 @@ from cogspan.reserve.evaluation import HeldOut, along_lines, check_proxies, comp
 from cogspan.reserve.fitted import Fitted
 from cogspan.reserve.normal import Array
 from cogspan.reserve.proxy import NO_FOLD
-from cogspan.reserve.published import published_proxy, require_years_of_education
+from cogspan.reserve.published import published_proxy
 from cogspan.reserve.recipe import Recipe, known
 from cogspan.reserve.scoring import Scorer, first_of_each_person
 from cogspan.reserve.settings import SIGNATURE, ReserveSettings
@@ -162,9 +162,7 @@ def _visits_to_fit(
 
 def _require_units(visits: pl.DataFrame, settings: ReserveSettings) -> None:
     for proxy in settings.proxies.values():
-        require_clinical_units(visits, recipe := Recipe.of(proxy, settings))
-        if proxy.file:
-            require_years_of_education(recipe.take(visits).values["education"])
+        require_clinical_units(visits, Recipe.of(proxy, settings))
 
 
 def _account_for(failures: dict[str, str], outcome: Outcome) -> None:

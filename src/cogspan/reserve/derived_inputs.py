@@ -15,7 +15,7 @@ Array = NDArray[np.float64]
 MocaTable = str | Sequence[float | None]
 
 # Fewer values than this may be unusual people, so they are held only to what is possible.
-_FEWEST_FOR_A_MEDIAN = 20
+FEWEST_FOR_A_MEDIAN = 20
 
 
 class UnitError(ValueError):
@@ -26,7 +26,7 @@ def check_unit(name: str, values: ArrayLike) -> None:
     """Raise UnitError unless these could be values of the clinical measure in its own unit."""
     measure, values = MEASURES[name], np.asarray(values, dtype=np.float64).ravel()
     values = values[~np.isnan(values)]
-    low, high = measure.typical if len(values) >= _FEWEST_FOR_A_MEDIAN else measure.possible
+    low, high = measure.typical if len(values) >= FEWEST_FOR_A_MEDIAN else measure.possible
     if len(values) and not low <= np.median(values) <= high:
         raise UnitError(
             f"{name} ({measure.label}) is expected in {measure.unit}, but its median is not between {low:g} and "

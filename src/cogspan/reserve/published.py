@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 import xgboost
 
-from cogspan.errors import InputError, Problem, Skipped
+from cogspan.errors import InputError, Problem
 from cogspan.learners import boosting
 from cogspan.reserve.clinical import MEASURES, SETS
 from cogspan.reserve.proxy import Member, Proxy
@@ -20,7 +19,6 @@ INPUTS_HELP = (
     "Where your names differ, add `clinical: {amnart: YOUR_VARIABLE}` to the entry."
 )
 _LARGEST_FILE = 100 * 2**20
-_HIGHEST_LEVEL = 8
 
 
 def read_booster(path: Path) -> xgboost.Booster:
@@ -56,12 +54,3 @@ def published_proxy(path: Path, recipe: Recipe, least_inputs: float) -> Proxy:
     levels: dict[str, list[str] | None] = {name: ["female", "male"] if name == "sex" else None for name in SETS["full"]}
     ranges = {name: list(measure.published or measure.possible) for name, measure in MEASURES.items()}
     return Proxy(recipe, levels, [Member(read_booster(path))], least_inputs, ranges, np.empty(0))
-
-
-def require_years_of_education(education: pl.Series) -> None:
-    """A level from 1 to 5 is a possible number of years, but not for a whole cohort."""
-    if education.dtype != pl.String and education.count() >= 20 and not (education > _HIGHEST_LEVEL).any():
-        raise Skipped(
-            f"the published model takes education in years, and nobody here has over {_HIGHEST_LEVEL}; "
-            "convert levels to years, or give the variable another name"
-        )

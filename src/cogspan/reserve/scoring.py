@@ -18,6 +18,7 @@ from cogspan.reserve.proxy import NO_FOLD, Proxy, Scores
 from cogspan.reserve.recipe import Inputs, known, require_same_types
 from cogspan.reserve.settings import INDEX, SIGNATURE
 from cogspan.reserve.tables import PROXY_IMPORTANCE, PROXY_SHAP, RESERVE_SCORES
+from cogspan.reserve.units import require_years_of_education
 from cogspan.sample import Sample
 from cogspan.tables.schema import VISIT_KEY
 
@@ -61,6 +62,7 @@ class Scorer:
         """Raises Skipped if it can score no visit."""
         proxy, visits = self.fitted.proxies[name], self.sample.visits
         inputs = proxy.recipe.take(visits)
+        require_years_of_education(inputs.values, visits["cohort"], proxy.ranges)
         folds = self.fitted.folds(visits["person"].to_list())
         scores = proxy.score(inputs.values, folds, self.compute)
         is_scored = np.isfinite(scores.values)
