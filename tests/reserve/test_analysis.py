@@ -145,6 +145,7 @@ def test_an_input_that_one_cohort_lacks_does_not_mark_it():
         (pl.col("volume") * 1000, "'volume' is about 1,000 times larger"),
         (pl.col("height_m") * 100, "expected in m"),
         (pl.col("weight_kg") * 2.2, "expected in kg"),
+        ((1 + (pl.col("gds") > 3).cast(pl.Float64)).alias("memory_concern"), "coded 1 and 2"),
         (pl.col("volume").cast(pl.String), "volume was a number"),
     ],
 )

@@ -32,6 +32,9 @@ def check_unit(name: str, values: ArrayLike) -> None:
             f"{name} ({measure.label}) is expected in {measure.unit}, but its median is not between {low:g} and "
             f"{high:g}; convert it to that unit, and declare any missing-value codes"
         )
+    # Coded 1 and 2, the median can be right while every 1 is read as yes.
+    if measure.possible == (0, 1) and len(values) >= FEWEST_FOR_A_MEDIAN and 2 in values and 0 not in values:
+        raise UnitError(f"{name} ({measure.label}) is expected as {measure.unit}, but is coded 1 and 2; recode it")
 
 
 def possible(name: str, values: ArrayLike) -> Array:
