@@ -234,3 +234,10 @@ def test_levels_of_education_do_not_pass_for_years(outcome):
     settings = settings_for(proxies={"own": ["education", "mmse"]})
     assert "cr.own" not in analysis.run(sample_of(pl.concat([clinic(60), levels])), settings).variables
     assert "cr.own" in analysis.run(sample_of(levels), settings).variables
+
+
+@pytest.mark.parametrize(("people", "verdicts"), [(1, []), (30, [False])])
+def test_a_shifted_index_fails_a_check_that_never_shows_one_persons_score(outcome, people, verdicts):
+    visits = clinic(people, seed=1, cohort="b").with_columns(pl.col("memory") - 2.5)
+    checks = applied(outcome, visits, SETTINGS).tables.get(CHECKS, pl.DataFrame()).iter_rows(named=True)
+    assert [check["is_passed"] for check in checks if "carries over" in check["check_name"]] == verdicts

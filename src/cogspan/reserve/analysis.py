@@ -11,7 +11,7 @@ from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.reserve.cross_fitting import CrossFit, fit_index
-from cogspan.reserve.evaluation import HeldOut, along_lines, check_proxies, comparators
+from cogspan.reserve.evaluation import HeldOut, along_lines, check_index, check_proxies, comparators
 from cogspan.reserve.fitted import Fitted
 from cogspan.reserve.normal import Array
 from cogspan.reserve.proxy import NO_FOLD
@@ -79,13 +79,7 @@ def apply(fitted: State, sample: Sample, settings: ReserveSettings, compute: Com
     _account_for(failures, outcome)
     if index is None:
         return outcome
-    average = index[0][first_of_each_person(sample.visits, is_complete)].mean()
-    outcome.check(
-        "the index carries over to this cohort",
-        abs(average) < 1.5,
-        f"Its mean here is {average:.2f}, against 0 with an SD of 1 in the fit. A large difference suggests that "
-        "memory or the brain was measured another way; if so, fit on this cohort instead.",
-    )
+    check_index(outcome, index[0][first_of_each_person(sample.visits, is_complete)])
     if scores:
         measures = comparators(sample.visits, settings)
         lines = along_lines(fit.lines, measures, sample.visits.height)

@@ -94,6 +94,17 @@ def _correlation(x: Array, y: Array) -> dict[str, object]:
     return {"n": found.n, "r": found.r, "r_low": found.r_low, "r_high": found.r_high}
 
 
+def check_index(outcome: Outcome, scores: Array) -> None:
+    """On one score a person of a cohort outside the fit. The mean of a few is no evidence, and of one is their own."""
+    if len(scores) >= _FEWEST_PEOPLE:
+        outcome.check(
+            "the index carries over to this cohort",
+            abs(scores.mean()) < 1.5,
+            f"Its mean here is {scores.mean():.2f}, against 0 with an SD of 1 in the fit. A large difference suggests "
+            "that memory or the brain was measured another way; if so, fit on this cohort instead.",
+        )
+
+
 def check_proxies(outcome: Outcome, split: str, proxies: list[str]) -> dict[str, str]:
     """Record whether each proxy beats the mean, and return what was found, in words."""
     verdicts = {}
