@@ -241,3 +241,13 @@ def test_a_shifted_index_fails_a_check_that_never_shows_one_persons_score(outcom
     visits = clinic(people, seed=1, cohort="b").with_columns(pl.col("memory") - 2.5)
     checks = applied(outcome, visits, SETTINGS).tables.get(CHECKS, pl.DataFrame()).iter_rows(named=True)
     assert [check["is_passed"] for check in checks if "carries over" in check["check_name"]] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("lacking", "is_passed"), [(["gds"], True), (["mmse", "cdr_sum", "cdr_memory", "ecog_memory", "ecog_total"], False)]
+)
+def test_a_cohort_without_the_inputs_that_matter_fails_a_check(outcome, lacking, is_passed):
+    checks = table(applied(outcome, clinic(30, seed=1, cohort="b").drop(lacking), SETTINGS), CHECKS)
+    check = checks.filter(check_name="proxy full has its main inputs here").row(0, named=True)
+    assert check["is_passed"] == is_passed
+    assert lacking[0] in check["detail"]

@@ -11,7 +11,14 @@ from cogspan.compute import SERIAL, Compute
 from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.reserve.cross_fitting import CrossFit, fit_index
-from cogspan.reserve.evaluation import HeldOut, along_lines, check_index, check_proxies, comparators
+from cogspan.reserve.evaluation import (
+    HeldOut,
+    along_lines,
+    check_index,
+    check_lacking_inputs,
+    check_proxies,
+    comparators,
+)
 from cogspan.reserve.fitted import Fitted
 from cogspan.reserve.normal import Array
 from cogspan.reserve.proxy import NO_FOLD
@@ -77,6 +84,7 @@ def apply(fitted: State, sample: Sample, settings: ReserveSettings, compute: Com
         except Skipped as cause:
             failures[name] = str(cause)
     _account_for(failures, outcome)
+    check_lacking_inputs(outcome)
     if index is None:
         return outcome
     check_index(outcome, index[0][first_of_each_person(sample.visits, is_complete)])

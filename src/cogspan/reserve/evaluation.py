@@ -15,7 +15,7 @@ from cogspan.reserve.index import latent_correlation, on_own_scale
 from cogspan.reserve.normal import Array
 from cogspan.reserve.recipe import Recipe, known
 from cogspan.reserve.settings import COMPARATORS, INDEX, MEAN, ReserveSettings
-from cogspan.reserve.tables import PROXY_METRICS, RESERVE_CORRELATIONS
+from cogspan.reserve.tables import PROXY_IMPORTANCE, PROXY_METRICS, RESERVE_CORRELATIONS
 
 _FEWEST_PEOPLE = 5
 
@@ -103,6 +103,19 @@ def check_index(outcome: Outcome, scores: Array) -> None:
             f"Its mean here is {scores.mean():.2f}, against 0 with an SD of 1 in the fit. A large difference suggests "
             "that memory or the brain was measured another way; if so, fit on this cohort instead.",
         )
+
+
+def check_lacking_inputs(outcome: Outcome) -> None:
+    """A cohort outside the fit can have enough of a proxy's inputs to be scored, and none of those that matter."""
+    if PROXY_IMPORTANCE not in outcome.tables:
+        return
+    for (name,), inputs in outcome.tables[PROXY_IMPORTANCE].group_by("proxy", maintain_order=True):
+        if (lacking := inputs.filter(pl.col("missing_share") == 1)).height:
+            outcome.check(
+                f"proxy {name} has its main inputs here",
+                (share := lacking["gain"].sum()) < 0.5,
+                f"This cohort lacks {', '.join(lacking['input'])}, which bring {share:.0%} of proxy {name}'s gain.",
+            )
 
 
 def check_proxies(outcome: Outcome, split: str, proxies: list[str]) -> dict[str, str]:
