@@ -136,3 +136,15 @@ def test_collinear_terms_cost_their_degrees_of_freedom_and_their_trajectories():
     assert tables[MODERATION_TESTS]["df"].to_list() == [None, 1, 1, 1]
     assert "executive:(time)" in tables[MODERATION_TESTS]["note"][1]
     assert set(tables[MODERATION_TRAJECTORIES]["time"]) == {1}
+
+
+def test_a_visit_is_listed_under_its_own_cohort_when_cohort_is_a_covariate():
+    moves = (pl.col("time") > 1.5) | (pl.col("participant_id") > "p000150")
+    is_untested = (pl.col("participant_id") == "p000007") & (pl.col("visit_id") == "4")
+    visits = followed().with_columns(
+        pl.when(~is_untested).then("executive"),
+        person="participant_id",
+        cohort=pl.when(moves).then(pl.lit("b")).otherwise("cohort"),
+    )
+    issues = run(visits, covariates=["cohort"])[DATA_ISSUES]
+    assert issues.select("cohort", "participant_id", "visit_id").rows() == [("b", "p000007", "4")]

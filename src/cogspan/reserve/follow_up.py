@@ -7,9 +7,16 @@ from cogspan.errors import Skipped
 from cogspan.outcome import Outcome
 from cogspan.reserve.recipe import known
 from cogspan.reserve.settings import ModerationSettings
+from cogspan.tables.schema import VISIT_KEY
 
 # No variable of a study can have such a name.
 OUTCOME, TIME, BRAIN, BRAIN_CHANGE = "(outcome)", "(time)", "(brain)", "(brain change)"
+_VISIT = "(visit)"
+
+
+def leave_out(outcome: Outcome, rows: pl.DataFrame, reason: str, variable: str) -> None:
+    """List rows under their own keys: as a covariate, `cohort` holds the baseline's for a person in two cohorts."""
+    outcome.leave_out(rows[_VISIT].struct.unnest(), reason, variable)
 
 
 def follow_up(visits: pl.DataFrame, settings: ModerationSettings, outcome: Outcome) -> pl.DataFrame:
@@ -23,10 +30,11 @@ def follow_up(visits: pl.DataFrame, settings: ModerationSettings, outcome: Outco
             raise Skipped(f"{name} is categorical, and must be a number")
 
     def having(rows: pl.DataFrame, name: str, when: str) -> pl.DataFrame:
-        outcome.leave_out(rows.filter(pl.col(name).is_null()), f"missing {when}, so not in the mixed models", name)
+        leave_out(outcome, rows.filter(pl.col(name).is_null()), f"missing {when}, so not in the mixed models", name)
         return rows.drop_nulls(name)
 
-    rows = having(having(visits, "time", "at this visit"), settings.brain, "at this visit")
+    rows = visits.with_columns(pl.struct(VISIT_KEY).alias(_VISIT))
+    rows = having(having(rows, "time", "at this visit"), settings.brain, "at this visit")
     at_baseline = dict.fromkeys([*known(rows, settings.moderators), *settings.covariates, *head_size])
     rows = rows.with_columns(
         pl.col(settings.outcome).alias(OUTCOME),
@@ -37,9 +45,8 @@ def follow_up(visits: pl.DataFrame, settings: ModerationSettings, outcome: Outco
     )
     for name in head_size:
         rows = having(rows, name, "at baseline")
-    outcome.leave_out(
-        rows.filter(pl.col(OUTCOME).is_null()), "missing at this visit, so not in the mixed models", settings.outcome
-    )
+    untested = rows.filter(pl.col(OUTCOME).is_null())
+    leave_out(outcome, untested, "missing at this visit, so not in the mixed models", settings.outcome)
     if rows.filter(pl.col(TIME) > 0)[OUTCOME].count() == 0:
         raise Skipped(f"nobody has {settings.outcome} and {settings.brain} at a visit after their first scan")
 

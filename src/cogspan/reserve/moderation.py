@@ -13,7 +13,7 @@ from cogspan.design import Design
 from cogspan.errors import Skipped
 from cogspan.mixed.fit import Array, MixedFit
 from cogspan.outcome import Origin, Outcome
-from cogspan.reserve.follow_up import BRAIN, BRAIN_CHANGE, OUTCOME, TIME, follow_up
+from cogspan.reserve.follow_up import BRAIN, BRAIN_CHANGE, OUTCOME, TIME, follow_up, leave_out
 from cogspan.reserve.moderation_models import NestedFits, Predictors, fit_nested, likelihood_ratio
 from cogspan.reserve.recipe import known
 from cogspan.reserve.settings import ModerationSettings
@@ -77,11 +77,11 @@ def _test(
     others = [name for name in settings.covariates if name != moderator]
     for name in (moderator, *others):
         lacking = visits.filter(pl.col(name).is_null())
-        outcome.leave_out(lacking, f"missing at baseline, so not in the models of {moderator}", name)
+        leave_out(outcome, lacking, f"missing at baseline, so not in the models of {moderator}", name)
     rows = visits.filter(has_all([moderator, *others]))
     if is_follow_up_only:
         reason = f"baseline is not in the models of {moderator}, which is built from the outcome's value there"
-        outcome.leave_out(rows.filter(pl.col(TIME) == 0), reason, settings.outcome)
+        leave_out(outcome, rows.filter(pl.col(TIME) == 0), reason, settings.outcome)
         rows = rows.filter(pl.col(TIME) > 0)
     people = rows.filter(pl.col("person").is_first_distinct())
     _require_enough(rows, moderator, len(Design.of(people, [moderator, *others]).terms))
