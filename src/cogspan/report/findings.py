@@ -33,7 +33,8 @@ _FINDINGS = {
         GROUP BY analysis, cohort, score ORDER BY 1""",
     "Lifestyle (lifestyle_fits)": """
         SELECT format('{} in {}: {}', analysis, cohort,
-            if(classes > 1, format('{} distinct classes (entropy {:.2f}).', classes, entropy), reason))
+            if(classes > 1, format('{} distinct classes (entropy {:.2f}).', classes, entropy),
+                replace(reason, 'Chosen: ', '')))
         FROM lifestyle_fits WHERE is_chosen ORDER BY 1""",
     "Reserve proxies, held out (proxy_metrics)": """
         SELECT format('In {}, the index {} correlates with {}.', cohort, analysis,

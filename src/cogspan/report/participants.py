@@ -45,7 +45,7 @@ def _described(values: pl.Series) -> dict[str, str]:
         return {f"{name}, n (%)": f"{known.sum():,} ({known.mean():.0%})"}  # type: ignore[str-bytes-safe]
     if known.dtype.is_numeric():
         mean, sd = known.to_numpy().mean(), known.to_numpy().std(ddof=1)
-        decimals = max(0, 1 - math.floor(math.log10(sd))) if sd > 1e-9 else 1  # Two digits of the SD.
+        decimals = max(1, 1 - math.floor(math.log10(sd))) if sd > 1e-9 else 1  # At least two digits of the SD.
         return {f"{name}, mean (SD)": f"{mean:z,.{decimals}f} ({sd:,.{decimals}f}){missing}"}
     counts = known.value_counts(name="_count").sort(name)
     if counts.height > _MOST_LEVELS:
@@ -65,7 +65,10 @@ def table_one(warehouse: duckdb.DuckDBPyConnection) -> Grid:
         order += columns[cohort]
     variables = list(dict.fromkeys(_variable_of(row) for row in order))
     rows = sorted(dict.fromkeys(order), key=lambda row: variables.index(_variable_of(row)))
-    title = "Table 1. Each person's earliest value, with the number missing in brackets."
+    title = (
+        "Table 1. Each person's earliest value, with the number missing in brackets. "
+        f"Groups of under {_FEWEST_DESCRIBED}, and a cohort's variables past the first {_MOST_VARIABLES}, are not shown."
+    )
     return Grid(title, ["", *columns], [[row, *(column.get(row, "") for column in columns.values())] for row in rows])
 
 
@@ -92,11 +95,11 @@ def left_out_against_used(warehouse: duckdb.DuckDBPyConnection) -> Grid:
 def _beside(left_out: pl.DataFrame, used: pl.DataFrame) -> list[str]:
     def both(variable: str, summary: pl.Expr, style: str) -> str:
         if not all(variable in group and group[variable].count() >= _FEWEST_DESCRIBED for group in (left_out, used)):
-            return ""
+            return "too few known"
         return " / ".join(format(group.select(summary).item(), style) for group in (left_out, used))
 
     differences: dict[str, Any] = {}
-    for column in left_out.select(pl.selectors.float()):
+    for column in left_out.select(pl.selectors.float()).drop("follow-up in years", strict=False):
         other = used[column.name]
         if min(column.count(), other.count()) >= _FEWEST_DESCRIBED and (spread := pl.concat([column, other]).std()):
             differences[column.name] = (column.mean() - other.mean()) / spread  # type: ignore[operator]

@@ -13,7 +13,7 @@ READINGS = ("visits", "images")
 """The names under which a cohort's own reading appears in `analysis_status`."""
 
 _ALWAYS_THERE = {"cohort", "participant_id", "visit_id", "time", "is_reference"}
-_COHORT_LISTS = ("cohorts", "fit_on", "train_on", "adapt_to")
+_COHORT_LISTS = ("cohorts", "fit_on", "train_on", "adapt_to", "visits_in")
 
 
 def reference_problems(study: Study, document: Document) -> list[Problem]:
