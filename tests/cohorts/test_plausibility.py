@@ -22,6 +22,10 @@ REAL = {
     "sum coding": lambda rng, n: rng.choice([-1, 1], n),
     "percent": lambda rng, n: (100 * rng.beta(20, 1, n)).round(),
     "difference": lambda rng, n: rng.normal(4, 2.5, n).round(),
+    "dose": lambda rng, n: rng.choice([0, 100, 150, 200], n, p=[0.15, 0.3, 0.3, 0.25]),
+    "days since baseline": lambda rng, n: np.where(np.arange(n) % 6, rng.integers(400, 700, n), 0),
+    "Trails B minus A": lambda rng, n: (rng.lognormal(4.4, 0.4, n) - rng.lognormal(3.4, 0.3, n)).round(),
+    "gain": lambda rng, n: rng.normal(10, 5, n).round(),
     "probability": lambda rng, n: rng.beta(0.2, 2, n),
 }
 
@@ -69,6 +73,14 @@ def test_what_may_be_real_is_kept_and_flagged(tmp_path):
     found = column_with(tmp_path, SCORES, [-4, -4])
     assert found.visits["x"].min() == -4
     assert len(found.listed("it is kept")) == 2 and "undeclared_codes" in found.failed_checks
+
+
+def test_a_long_tail_is_kept_and_a_row_in_another_unit_is_not(tmp_path):
+    psa = np.random.default_rng(0).lognormal(0, 0.6, 300).round(2)
+    found = column_with(tmp_path, psa, [40, 600, 90_000])
+    assert found.visits["x"].max() == 600
+    assert found.listed("far above", "value") == [("600",)]
+    assert found.listed("orders of magnitude", "value") == [("90000",)]
 
 
 def test_a_declared_range_has_the_last_word(tmp_path):

@@ -13,31 +13,13 @@ from cogspan.readers.findings import FILE, Place
 OLDEST = 125
 UNDECLARED_CODES, IMPOSSIBLE = "undeclared_codes", "possible_values"
 _REPEATED = [int(digit * count) for digit in "789" for count in (2, 3, 4, 5, 6)]
-_LARGE = [
-    *_REPEATED,
-    95,
-    96,
-    97,
-    98,
-    666,
-    995,
-    996,
-    997,
-    998,
-    9995,
-    9996,
-    9997,
-    9998,
-    99.9,
-    99.99,
-    999.9,
-    999.99,
-    888.8,
-]
+_JUST_BELOW = [nines - less for nines in (99, 999, 9999) for less in (1, 2, 3, 4)]
+_LARGE = [*_REPEATED, *_JUST_BELOW, 666, 99.9, 99.99, 999.9, 999.99, 888.8]
 CODES = np.sort([*_LARGE, *(-code for code in _LARGE), -66, -100, -1000])
 """What studies commonly write for a missing value, besides -1 to -9."""
 _FEWEST = 5
-_GAP = 3
+_GAP, _GAP_IN_A_TAIL = 3, 30
+"""A laboratory value such as PSA can really be ten times the next largest. A row in another unit is further off."""
 _ROUNDING_NOISE = 1e-12
 
 
@@ -46,6 +28,8 @@ class Verdict:
     largest: float = np.inf
     smallest: float = 0
     """The sizes between which a value other than zero is possible."""
+    largest_usual: float = np.inf
+    """The size above which a value is suspect, though possible."""
     codes: list[float] = field(default_factory=list)
     doubtful: list[float] = field(default_factory=list)
     """Values that may be codes and may be real."""
@@ -89,8 +73,12 @@ def _judge_sizes(ordered: np.ndarray, verdict: Verdict) -> None:
     # Eight standard deviations of the logarithms, as their upper half shows it: skew widens the limit.
     with np.errstate(over="ignore"):
         ceiling = middle * max(1000 if is_sparse else 50 if is_tight else 100, (high / middle) ** (8 / 0.674))
-    if len(beyond := np.flatnonzero((sizes[1:] > ceiling) & (steps >= _GAP))):
-        verdict.largest = sizes[beyond[0]] * np.sqrt(_GAP)
+
+    def edge(gap: float) -> float:
+        before_gap = sizes[:-1][(sizes[1:] > ceiling) & (steps >= gap)]
+        return before_gap[0] * np.sqrt(_GAP) if len(before_gap) else np.inf
+
+    verdict.largest_usual, verdict.largest = edge(_GAP), edge(_GAP if is_tight else _GAP_IN_A_TAIL)
     # Nothing is too small for a column that comes near zero or crosses it, and a whole number may be a poor score.
     is_one_sided = ordered[len(ordered) // 20] > 0
     if is_tight and is_one_sided and len(below := np.flatnonzero((sizes[:-1] < middle / 200) & (steps >= 10))):
@@ -116,7 +104,11 @@ def _judge_codes(rest: np.ndarray, counts: dict[float, int], verdict: Verdict) -
         is_unbroken = negatives[0] == -len(negatives)
         if is_unbroken and high <= 10 * len(negatives) and low <= 1:
             return
-        is_clear = (low >= 2 and low > (high - low) / 10) or negatives[-1] <= -7 or bool((others % 1 != 0).mean() > 0.9)
+        # A wide difference, such as Trails B minus A, is now and then below zero too, but seldom by the same amount.
+        is_apart = low >= 2 and low - negatives[-1] > 2.5 * others.std()
+        is_repeated = len(rest) - len(others) >= 3 * len(negatives)
+        is_far_down = negatives[-1] <= -7 and (is_repeated or high <= -5 * negatives[-1])
+        is_clear = is_apart or is_far_down or (is_repeated and low >= 2) or bool((others % 1 != 0).mean() > 0.9)
         (verdict.codes if is_clear else verdict.doubtful).extend(negatives)
     positive = others[np.searchsorted(others, 0, "right") :]
     if (
@@ -124,8 +116,10 @@ def _judge_codes(rest: np.ndarray, counts: dict[float, int], verdict: Verdict) -
         and len(positive) >= max(20, 0.8 * len(others))
         and 2 * positive[0] > (usual := np.median(positive)) > 30
     ):
-        # A height or a volume of 0 is no measurement. Up to 100 it could be a percentage.
-        (verdict.codes if usual > 100 else verdict.doubtful).append(0.0)
+        # A height or a volume of 0 is no measurement. Up to 100 it could be a percentage, and where zeros are common
+        # or the other values are few, a dose or the days since baseline.
+        is_clear = usual > 100 and len(positive) >= 0.95 * len(others) and len(np.unique(positive)) >= 15
+        (verdict.codes if is_clear else verdict.doubtful).append(0.0)
 
 
 def without_impossible(values: pl.Series, distinct: pl.Series | None, divided_by: float, place: Place) -> pl.Series:
@@ -145,9 +139,12 @@ def without_impossible(values: pl.Series, distinct: pl.Series | None, divided_by
         place.flag(kept, kept.is_in([float(value) for value in verdict.doubtful]), reason)
     if verdict.codes or verdict.doubtful:
         place.findings.doubt(UNDECLARED_CODES, place.variable)
-    if verdict.largest < np.inf or verdict.smallest > 0:
+    if verdict.largest_usual < np.inf or verdict.smallest > 0:
         is_impossible = (kept != 0) & ~kept.abs().is_between(verdict.smallest, verdict.largest)
         kept = place.leave_out(kept, is_impossible, "the value is orders of magnitude from the rest of its column")
+        place.flag(
+            kept, kept.abs() > verdict.largest_usual, "the value is far above the rest of its column; it is kept"
+        )
         place.findings.doubt(IMPOSSIBLE, place.variable)
     return values if kept is typed else values.set(kept.is_null(), None)
 

@@ -28,7 +28,7 @@ _COLUMN_CHECKS = {
     ),
     IMPOSSIBLE: (
         "No value is orders of magnitude from the rest of its column.",
-        "Some values of {} are far from the rest, and are left out. If they are real, declare a `range`.",
+        "Some values of {} are far from the rest: see data_issues. If they are real, declare a `range`.",
     ),
     UNDECLARED_CODES: (
         "No value looks like an undeclared code for missing.",
