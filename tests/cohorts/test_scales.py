@@ -32,6 +32,14 @@ def test_another_unit_is_told_from_disease(size):
     assert found.column == "hippocampus" and found.ratio == pytest.approx(0.001, rel=0.3)
 
 
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_a_few_peoples_z_scores_may_be_next_to_zero(size):
+    rng = np.random.default_rng(size)
+    known, people = profile(pl.DataFrame(rng.normal(size=(100, 1000)))), pl.DataFrame(rng.normal(size=(size, 1000)))
+    assert mismatches(known, people) == []
+    assert len(mismatches(known, people * 10_000)) > 800
+
+
 def test_tenths_and_skewed_measures():
     rng = np.random.default_rng(0)
     known = profile(measures(rng, 300))

@@ -16,6 +16,8 @@ MIN_PROFILED = 5
 _FACTOR = 6.0
 _LOOSE_FACTOR = 50.0
 _FEW = 5
+_REACHES_ZERO = 0.25
+"""The spread past which a column may come near zero. A column that is centred on zero has about 0.44."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ def mismatches(profile: State, columns: pl.DataFrame) -> list[Mismatch]:
         if not len(sizes := _log_sizes(columns[name])):
             continue
         (their_centre, their_spread, is_score), (centre, spread) = known[name], _centre_and_spread(sizes)
+        # Among a thousand z-scores, some of anyone's are next to zero.
+        if len(sizes) == 1 and centre < their_centre and their_spread > _REACHES_ZERO:
+            continue
         distance = abs(centre - their_centre)
         # One patient can be at a tenth of the usual value, and a group can make ten errors where others make one.
         is_loose = len(sizes) < _FEW or (is_score and min(centre, their_centre) < 1 and _is_score(columns[name]))
