@@ -151,3 +151,10 @@ def test_a_file_name_that_holds_an_id_stays_out_of_what_is_logged(tmp_path):
     (problem,) = refusal(tmp_path, files, BIDS_TABLES[1] | {"participant": ...}).problems
     assert "sub-02" not in problem.describe(with_example=False)
     assert problem.example == "sub-02/sub-02_sessions.tsv, line 2"
+
+
+def test_zeros_in_columns_added_to_a_freesurfer_table_are_values(tmp_path):
+    files = {"t.csv": "Measure:volume,CC_Anterior,TotalGrayVol,CDR,lh_lesion_volume\na,0,0,0,0\nb,900,600000,1,40\n"}
+    columns = {"cc": "CC_Anterior", "grey": "TotalGrayVol", "cdr": "CDR", "lesions": "lh_lesion_volume"}
+    found = read(tmp_path, files, {"participant": ..., "columns": columns})
+    assert found.rows(*columns) == [(None, None, 0, 0), (900, 600_000, 1, 40)]

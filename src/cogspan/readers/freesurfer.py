@@ -14,7 +14,11 @@ from cogspan.readers.sheet import LINE, Sheet, without_lines
 
 _ID_HEADER = re.compile(r"Measure[:._]\w+|(?P<side>[lr]h)\.(?:aparc|BA)[\w.]*\.(?P<measure>\w+)", re.IGNORECASE)
 _CORTICAL = re.compile(r"[lr]h_.+_(?:thickness|area|volume|thicknessstd|meancurv|gauscurv)", re.IGNORECASE)
-_OFTEN_ZERO = re.compile(r"5th-Ventricle|hypointensities|vessel|Optic-Chiasm|SurfaceHoles", re.IGNORECASE)
+_OFTEN_ZERO = re.compile(
+    r"5th-Ventricle|intensit|vessel|Optic-Chiasm|SurfaceHoles|lesion|wmh|infarct|lacun|bleed|stroke|tumou?r",
+    re.IGNORECASE,
+)
+_OWN_MEASURE = re.compile(r"(?:Left|Right|wm|ctx)-.+|(?:[lr]h|CC)_.+|\w+Vol(?:NotVent\w*)?|[es]TIV|CSF")
 _WHOLE_BRAIN = ("BrainSegVolNotVent", "eTIV")
 _BARE_REGIONS = ("bankssts", "cuneus", "insula", "S_central")
 _PAIRED = (
@@ -54,10 +58,15 @@ def id_header(headers: Sequence[str]) -> str | None:
 
 
 def zero_is_absent(header: str, is_own_table: bool) -> bool:
-    """The table scripts write 0.0 for a region that a person's file lacks. A few structures really can be empty."""
+    """The table scripts write 0.0 for a region that a person's file lacks. A few structures really can be empty.
+
+    People add their own columns to these tables, such as a rating of 0, so only FreeSurfer's names count.
+    """
     if _OFTEN_ZERO.search(header):
         return False
-    return bool(_CORTICAL.fullmatch(header)) or header in _SUBCORTICAL or is_own_table
+    return bool(
+        _CORTICAL.fullmatch(header) or header in _SUBCORTICAL or (is_own_table and _OWN_MEASURE.fullmatch(header))
+    )
 
 
 def in_usual_shape(sheet: Sheet) -> Sheet:
