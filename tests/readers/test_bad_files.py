@@ -124,3 +124,9 @@ def test_a_stray_cell_in_a_workbooks_far_corner_is_refused(tmp_path):
     book.active["A1"], book.active["XFD1048576"] = "id", 1
     book.save(tmp_path / "t.xlsx")
     assert "cells in a sheet" in str(refusal(tmp_path, {}, AGE | {"path": "t.xlsx"}))
+
+
+def test_a_row_typed_with_spaces_is_not_taken_for_a_note(tmp_path):
+    rows, table = "id\tage\tsex\na\t61\tF\nb\t72\tM\n", {"columns": {"age": "age"}}
+    assert "line 4: the row has 1 cells" in str(refusal(tmp_path, {"t.csv": f"{rows}c 68 F\n"}, table))
+    assert read(tmp_path, {"t.csv": f"{rows}Exported by the clinic in 2024\n"}, table).rows("age") == [(61,), (72,)]

@@ -121,7 +121,7 @@ def _read_strictly(file: File, layout: _Layout, positions: Sequence[int]) -> pl.
 
     def on_uneven_row(row: Any) -> str:
         cells = next(csv.reader([row.text], delimiter=layout.separator), [])
-        is_note = sum(bool(cell.strip()) for cell in cells) <= 1 and re.match(r"\W*$|#|\S+ +\S", row.text)
+        is_note = sum(bool(cell.strip()) for cell in cells) <= 1 and _is_note(row.text, width)
         if not is_note and (len(cells) < width or any(cell.strip() for cell in cells[width:])):
             faults.append((row.number, len(cells)))
             return "error"
@@ -156,6 +156,15 @@ def _read_strictly(file: File, layout: _Layout, positions: Sequence[int]) -> pl.
     if padded := [[*(row[at] for at in positions), line] for line, row in uneven.items() if row]:
         cells = pl.concat([cells, pl.DataFrame(padded, cells.schema, orient="row")])
     return cells
+
+
+def _is_note(line: str, width: int) -> bool:
+    """A rule, a comment or a sentence, but not somebody's row that was typed with another separator."""
+    if re.match(r"\W*$|#", line):
+        return True
+    words = re.findall(r"[^\s;|]+", line)
+    is_row = len(words) >= width and 2 * sum(bool(_NUMBER.fullmatch(word)) for word in words) >= len(words) - 1
+    return bool(re.match(r"\S+ +\S", line)) and not is_row
 
 
 def _refuse_swallowed_rows(file: File, cells: pl.DataFrame, separator: str, width: int) -> None:
