@@ -203,3 +203,8 @@ def test_the_reader_for_large_files_agrees(form, tmp_path, monkeypatch):
     found = read(tmp_path, {}, table)
     assert_frame_equal(found.visits, expected.visits)
     assert_frame_equal(found.features["scan"], expected.features["scan"])
+
+
+def test_words_for_no_value_are_listed(tmp_path):
+    found = read(tmp_path, {"t.csv": "id,x\na,3\nb,none\nc,ND\nd,NA\ne,1\n"}, {"columns": {"x": "x"}})
+    assert found.listed("no value") == [("b", "x", "none"), ("c", "x", "ND")]

@@ -37,7 +37,7 @@ def read_variable(
     """Float64, String or Date."""
     declared = {level_key(code) for code in source.levels or ()}
     cells = without_blanks(cells, tuple(blank for blank in BLANKS if blank not in declared or not blank))
-    cells = _without_codes(cells, [*source.missing, *table_codes], place)
+    cells = without_codes(cells, [*source.missing, *table_codes], place)
     if source.pattern:
         parts = pl.select(part_of(pl.lit(as_text(cells)), source.pattern)).to_series()
         if parts.null_count() == len(parts):
@@ -89,7 +89,7 @@ def _kind(cells: pl.Series, labels: pl.Series | None, source: ColumnSettings, va
     return "categorical"
 
 
-def _without_codes(cells: pl.Series, codes: list[str], place: Place) -> pl.Series:
+def without_codes(cells: pl.Series, codes: list[str], place: Place) -> pl.Series:
     if not codes:
         return cells
     is_code = parse_numbers(cells).is_in(parse_numbers(pl.Series(codes)).drop_nulls().to_list())
@@ -100,7 +100,7 @@ def _without_codes(cells: pl.Series, codes: list[str], place: Place) -> pl.Serie
 
 def read_feature(cells: pl.Series, sources: list[ValueSettings], table_codes: list[str], place: Place) -> pl.Series:
     codes = [*table_codes, *(code for source in sources for code in source.missing)]
-    return read_numbers(_without_codes(cells, codes, place), sources, place)
+    return read_numbers(without_codes(cells, codes, place), sources, place)
 
 
 def read_numbers(cells: pl.Series, sources: list[ValueSettings], place: Place) -> pl.Series:
@@ -119,10 +119,12 @@ def read_numbers(cells: pl.Series, sources: list[ValueSettings], place: Place) -
 def _with_text(cells: pl.Series, numbers: pl.Series, censored: str | None, place: Place) -> pl.Series:
     """Deal with the cells of a column of numbers that are not numbers."""
     unread = (numbers.is_null() & (cells != "")).arg_true()
-    found = without_blanks(cells.gather(unread), BLANKS + _NO_NUMBER)
+    found = without_blanks(cells.gather(unread))
     if found.null_count() == len(found):
         return numbers
     texts = pl.repeat(None, len(cells), dtype=pl.String, eager=True).scatter(unread, found)
+    is_placeholder = texts.str.to_lowercase().is_in(_NO_NUMBER)
+    texts = place.leave_out(texts, is_placeholder, "the cell holds a word or sign for no value")
     limits = texts.str.extract(_CENSORED).cast(pl.Float64, strict=False)
     is_censored = limits.is_not_null()
     is_text = texts.is_not_null() & ~is_censored
@@ -187,7 +189,7 @@ def read_sex(levels: pl.Series, place: Place) -> pl.Series:
 
 def _with_stand_ins(cells: pl.Series, levels: dict[str, float | str | None], place: Place) -> pl.Series:
     """In a column of numbers, `levels` replaces some codes, such as `89+`, and leaves the other cells alone."""
-    cells = _without_codes(cells, [code for code, level in levels.items() if level is None], place)
+    cells = without_codes(cells, [code for code, level in levels.items() if level is None], place)
     texts, by_key = as_text(cells), {level_key(code): str(level) for code, level in levels.items()}
     return texts.replace(
         {text: by_key[key] for text in texts.drop_nulls().unique() if (key := level_key(text)) in by_key}
