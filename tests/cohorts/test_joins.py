@@ -218,3 +218,10 @@ def test_order_and_splitting_of_rows_change_nothing(seed, tmp_path):
     assert_frame_equal(whole.visits, split.visits, check_exact=True)
     assert_frame_equal(whole.features["f"], split.features["f"], check_exact=True)
     assert_frame_equal(whole.issues.drop("file"), split.issues.drop("file").unique(), check_row_order=False)
+
+
+def test_a_missing_code_does_not_number_a_visit(tmp_path):
+    files = {"t.csv": "id,Days\na,-4.0\na,-7\na,0\na,400\n"}
+    days = {"column": "DAYS", "missing": [-4], "range": [-5, 5000]}
+    found = read(tmp_path, files, {"visit": {"order_by": "Days"}, "columns": {"days": days}})
+    assert found.rows("visit_id", "days") == [("1", 0), ("2", 400)]

@@ -13,9 +13,9 @@ from cogspan.readers.freesurfer import is_id_header
 from cogspan.readers.headers import PARTICIPANT, VISIT, WHEN, Slot
 from cogspan.readers.rows import Rows
 from cogspan.readers.settings import ColumnSettings, IdSettings, ValueSettings
-from cogspan.readers.sheet import LINE, columns_of
+from cogspan.readers.sheet import LINE, columns_of, fold
 from cogspan.readers.spellings import as_text, parse_numbers
-from cogspan.readers.values import read_dates, read_numbers, read_variable, without_blanks
+from cogspan.readers.values import read_dates, read_numbers, read_variable, without_blanks, without_codes
 
 _SUMMARY = r"(?i)^(?:(?:grand )?totals?|mean|average|median|stdev|count|n ?= ?\d+):?$"
 _SUMMARY_OR_INITIALS = r"(?i)^(?:sum|sd|std|min|max):?$"
@@ -158,15 +158,14 @@ def _read_when(rows: Rows, findings: Findings) -> None:
     """The number or date that places a row among its person's visits."""
     place, visit = place_of(rows, WHEN, findings), rows.table.visit
     cells, date_format = without_blanks(rows.cells[WHEN.column]), visit and visit.date_format
-    # The codes that the same column has as a variable are no more a time here.
-    twins = [source for source in rows.table.columns.values() if source.column == place.header]
-    codes = [*rows.table.missing, *(code for source in twins for code in source.missing)]
-    cells = cells.set(as_text(cells).is_in(codes).fill_null(False), None)
+    # What is no value of the same column as a variable is no time here either.
+    twins = [source for source in rows.table.columns.values() if fold(source.column or "") == fold(place.header)]
+    cells = without_codes(cells, [*rows.table.missing, *(code for source in twins for code in source.missing)], place)
     date_format = date_format or next((source.date_format for source in twins), None)
     if date_format or any(s.type == "date" for s in twins) or 2 * parse_numbers(cells).count() < cells.count():
         when = read_dates(cells, date_format, place)
     else:
-        when = read_numbers(cells, [ValueSettings()], place)
+        when = read_numbers(cells, [ValueSettings(), *twins], place)
     findings.list_rows(place.rows.filter(when.is_null()), "the row cannot be placed among the visits", place.variable)
     rows.cells = rows.cells.with_columns(when.alias(WHEN.column))
     _keep(rows, when.is_not_null())
