@@ -36,6 +36,12 @@ def test_what_is_open_is_marked_and_not_guessed(tmp_path):
     assert "TODO: say which code is female" in text and "TODO: left out data/broken.xlsx" in text
 
 
+def test_files_taken_for_visits_are_numbered_by_their_names(tmp_path):
+    sizes = {2: 5, 9: 6, 10: 7}
+    write(tmp_path, {f"data/year{year}.csv": {"id": range(n), "age": 60 + year} for year, n in sizes.items()})
+    assert drafted(tmp_path / "data", tmp_path)[2].rows("visit_id", "age")[:3] == [("1", 62), ("2", 69), ("3", 70)]
+
+
 def test_the_command_never_overwrites_a_study_file(tmp_path):
     write(tmp_path, {"adni.csv": "RID,VISCODE,AGE,Years_bl,DX\n1,bl,70,0,CN\n"})
     assert cogspan("init", "adni.csv", cwd=tmp_path).returncode == 0

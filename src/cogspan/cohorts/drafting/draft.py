@@ -65,13 +65,17 @@ def _with_deliveries_joined(tables: list[TableDraft]) -> list[TableDraft]:
         ids = [table.ids for table in group if table.ids is not None]
         repeats_people = bool(ids) and pl.concat(some.unique() for some in ids).is_duplicated().mean() > 0.2  # type: ignore[operator]
         if len(group) > 1 and repeats_people and not group[0].has_visits:
-            for number, table in enumerate(group, 1):
+            for number, table in enumerate(sorted(group, key=_numbers_in_path), 1):
                 table.keys["visit"] = Entry({"value": number}, doubt="each of these files was taken for one visit")
         elif len(group) > 1 and is_only_shape:
             group[0].survey.path, group[0].ids = pattern, pl.concat(ids) if ids else None
             group = group[:1]
         joined += group
     return joined
+
+
+def _numbers_in_path(table: TableDraft) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", table.survey.path)]
 
 
 def _keys(ids: pl.Series, pattern: str | None = None) -> set[str]:
