@@ -7,7 +7,7 @@ from dagster import DagsterUserCodeExecutionError
 from cogspan.assets.partitions import sync_cohorts
 from cogspan.orchestration.build import build_definitions
 from cogspan.orchestration.instance import open_instance
-from cogspan.orchestration.job import REFRESH
+from cogspan.orchestration.job import QUIET, REFRESH
 from cogspan.resources.compute import ComputeResource
 from cogspan.resources.pipeline import Observer
 from cogspan.store.folder import Results
@@ -23,6 +23,6 @@ def launch(
         study = load_study(study.file)  # It may have been edited during the wait.
         job = build_definitions(study, results.folder, compute, observer).resolve_job_def(REFRESH.name)
         try:
-            job.execute_in_process(instance=instance, tags=sync_cohorts(instance, study))
+            job.execute_in_process(instance=instance, tags=sync_cohorts(instance, study), run_config=QUIET)
         except DagsterUserCodeExecutionError as error:
             raise error.user_exception from None

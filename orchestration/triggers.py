@@ -6,7 +6,7 @@ import dagster as dg
 
 from cogspan.assets.partitions import sync_cohorts
 from cogspan.errors import InputError
-from cogspan.orchestration.job import REFRESH
+from cogspan.orchestration.job import QUIET, REFRESH
 from cogspan.pipeline.deliveries import Watch, files_signature
 from cogspan.resources.study import StudyResource
 from cogspan.resources.warehouse import WarehouseResource
@@ -36,7 +36,7 @@ def deliveries_sensor(started: str) -> dg.SensorDefinition:
         elif warehouse.results.is_locked():
             reason = "Waiting for the current run to end."
         else:
-            request = dg.RunRequest(tags=sync_cohorts(context.instance, loaded))
+            request = dg.RunRequest(run_config=QUIET, tags=sync_cohorts(context.instance, loaded))
             return dg.SensorResult([request], cursor=watch.after_launch().model_dump_json())
         return dg.SensorResult(skip_reason=reason, cursor=watch.model_dump_json())
 
@@ -52,6 +52,6 @@ def cohort_schedule(settings: RefreshSettings) -> dg.ScheduleDefinition:
     )
     def cohort_refresh(context: dg.ScheduleEvaluationContext, study: StudyResource) -> dg.RunRequest:
         """Refreshes every cohort at the study file's `refresh.cron`."""
-        return dg.RunRequest(tags=sync_cohorts(context.instance, study.load()))
+        return dg.RunRequest(run_config=QUIET, tags=sync_cohorts(context.instance, study.load()))
 
     return cohort_refresh

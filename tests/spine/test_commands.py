@@ -22,7 +22,7 @@ def test_run_reports_and_a_users_error_leaves_the_warehouse_whole(study):
         "away", lambda rows: rows.with_columns(f1=pl.when(pl.col("id") == "away-x003").then(1e14).otherwise("f1"))
     )
     first = run()
-    assert first.returncode == 0, first.stderr
+    assert first.returncode == 0 and "dagster" not in first.stderr, first.stderr
     assert "gap in away is off by" in first.stdout and "1 in away (visits)" in first.stdout
     assert sql("CREATE TABLE analyst.mine AS SELECT 42 AS answer").returncode == 0
     refused = sql("DROP TABLE visits")

@@ -67,7 +67,7 @@ def table_one(warehouse: duckdb.DuckDBPyConnection) -> Grid:
     rows = sorted(dict.fromkeys(order), key=lambda row: variables.index(_variable_of(row)))
     title = (
         "Table 1. Each person's earliest value, with the number missing in brackets. "
-        f"Groups of under {_FEWEST_DESCRIBED}, and a cohort's variables past the first {_MOST_VARIABLES}, are not shown."
+        f"Not shown: groups of under {_FEWEST_DESCRIBED}, and a cohort's variables past the first {_MOST_VARIABLES}."
     )
     return Grid(title, ["", *columns], [[row, *(column.get(row, "") for column in columns.values())] for row in rows])
 
