@@ -206,7 +206,10 @@ def test_an_input_that_only_unscanned_people_have_is_no_input():
     )
     outcome = analysis.run(sample_of(visits), settings_for(proxies={"own": OWN}))
     assert set(table(outcome, PROXY_IMPORTANCE)["input"]) == {"mmse", "sex"}
-    assert "training: cdr_sum" in table(outcome, CHECKS).filter(~pl.col("is_passed"))["detail"].item()
+    check = table(outcome, CHECKS).filter(check_name="proxy own has all its inputs").row(0, named=True)
+    assert not check["is_passed"]
+    assert "training: cdr_sum" in check["detail"]
+    assert table(outcome, PROXY_METRICS).filter(split="cross_fitted", predictor="own")["r"].item() > 0.4
 
 
 @pytest.mark.parametrize("spread", [0.5, 1, 1.8])

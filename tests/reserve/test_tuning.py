@@ -30,3 +30,9 @@ def test_tuning_finds_an_interaction_and_stops_early_on_noise():
     assert planted.parameters["max_depth"] > 1
     assert planted.rmse < 1.2
     assert noise.trees < 20 < planted.trees
+
+
+def test_the_first_trial_can_split_a_small_sample():
+    X, noise, folds = (part[:40] for part in problem(0))
+    y = X[:, 0] + noise
+    assert tune(X, y, folds, replace(BUDGETS["quick"], trials=1), 0).rmse < 0.85 * y.std()

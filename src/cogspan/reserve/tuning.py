@@ -17,6 +17,7 @@ from cogspan.study.base import Effort
 
 MOST_TREES = 2000
 _LEAST_GAIN = 1e-4
+_LARGEST_LEAF = 40
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Budget:
     def space(self) -> dict[str, Range]:
         return {
             "max_depth": Range(1, self.deepest, is_integer=True),
-            "min_child_weight": Range(2, 40, is_integer=True),
+            "min_child_weight": Range(2, _LARGEST_LEAF, is_integer=True),
             "eta": Range(self.slowest_rate, 10**-0.5, is_log=True),
             "gamma": Range(1e-10, 10**1.5, is_log=True),
             "subsample": Range(0.5, 1),
@@ -112,7 +113,9 @@ def tune(X: Array, y: Array, folds: NDArray[np.intp], budget: Budget, seed: int)
             best = Tuned(parameters, int(errors.argmin()) + 1, float(errors.min()), 0)
         return float(errors.min())
 
-    search = minimise(
-        loss, budget.space, trials=budget.trials, seed=seed, starts=[_FIRST_TRIAL], patience=budget.patience
-    )
+    # In a small sample the paper's leaf sizes allow no split at all, and every such trial predicts the mean.
+    largest_leaf = int(np.clip(len(y) // 6, 4, _LARGEST_LEAF))
+    space = budget.space | {"min_child_weight": Range(2, largest_leaf, is_integer=True)}
+    first = _FIRST_TRIAL | {"min_child_weight": _FIRST_TRIAL["min_child_weight"] * largest_leaf // _LARGEST_LEAF}
+    search = minimise(loss, space, trials=budget.trials, seed=seed, starts=[first], patience=budget.patience)
     return Tuned(best.parameters, best.trees, best.rmse, len(search.attempts))
