@@ -26,4 +26,9 @@ retention:
 def open_instance(results: Results) -> dg.DagsterInstance:
     """Call it while holding the lock."""
     results.update(results.dagster_home / "dagster.yaml", _SETTINGS)
-    return dg.DagsterInstance.from_config(str(results.dagster_home))
+    event_log = {
+        "module": "cogspan.orchestration.event_log",
+        "class": "PooledEventLog",
+        "config": {"base_dir": str(results.dagster_home / "history" / "runs")},
+    }
+    return dg.DagsterInstance.local_temp(str(results.dagster_home), overrides={"event_log_storage": event_log})
