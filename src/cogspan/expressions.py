@@ -113,6 +113,8 @@ def _database() -> "duckdb.DuckDBPyConnection":
         database.execute(f"CREATE MACRO our_{name}{definition}")
     # Levels that differ by letter case are one level, so a condition need not know which spelling a file has.
     database.execute("SET GLOBAL default_collation = 'nocase'")
+    # Otherwise 1 / 0 is infinite, and meets a condition such as `> 30`.
+    database.execute("SET GLOBAL ieee_floating_point_ops = false; SET GLOBAL error_on_division_by_zero = false")
     database.execute("SET lock_configuration = true")
     return database
 
