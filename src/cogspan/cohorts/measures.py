@@ -1,5 +1,7 @@
 """Each table's cells as typed and plausible values."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 
 from cogspan.cohorts import deliveries, plausibility
@@ -80,7 +82,8 @@ def _agree_on_types(tables: list[Rows], findings: Findings) -> None:
             levels = pl.concat(rows.cells[slot.column] for rows in filled).drop_nulls().unique()
             values = values.replace(_one_spelling(levels.to_list()))
         for rows in holders:
-            rows.cells = rows.cells.with_columns(values)
+            if dtype == pl.String or rows.cells[slot.column].dtype != dtype:
+                rows.cells = rows.cells.with_columns(values)
 
 
 def _one_spelling(levels: list[str]) -> dict[str, str]:
@@ -117,14 +120,21 @@ def _drop_impossible(rows: Rows, findings: Findings) -> None:
     where = whereabouts(rows.cells)
     keys = rows.cells.select(column for column in (*KEYS, WHEN.column) if column in rows.cells)
     occasions = keys.select(pl.struct(pl.all()).rank("dense")).to_series() if keys.is_duplicated().any() else None
-    changed = []
-    for slot in _unvouched(rows):
-        if slot in AGES:
-            continue
-        values, request = rows.cells[slot.column], rows.requests[slot]
-        distinct = None if occasions is None else pl.DataFrame([occasions, values]).to_struct().is_first_distinct()
-        place = Place(where, request.spelling, request.header, findings)
-        kept = plausibility.without_impossible(values, distinct, _sources(rows, slot)[0].divide_by, place)
-        if kept is not values:
-            changed.append(kept)
+
+    def judged(slot: Slot) -> tuple[pl.Series, plausibility.Verdict]:
+        values, divided_by = rows.cells[slot.column], _sources(rows, slot)[0].divide_by
+        typed = values if divided_by == 1 else (values * divided_by).round_sig_figs(12)
+        if occasions is None:
+            return typed, plausibility.judge(typed.to_numpy())
+        # A repeated row must change nothing.
+        is_distinct = pl.DataFrame([occasions, values]).to_struct().is_first_distinct()
+        return typed, plausibility.judge(typed.filter(is_distinct).to_numpy())
+
+    slots, changed = [slot for slot in _unvouched(rows) if slot not in AGES], []
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        for slot, (typed, verdict) in zip(slots, threads.map(judged, slots), strict=True):
+            values, request = rows.cells[slot.column], rows.requests[slot]
+            place = Place(where, request.spelling, request.header, findings)
+            if (kept := plausibility.without_impossible(values, typed, verdict, place)) is not values:
+                changed.append(kept)
     rows.cells = rows.cells.with_columns(changed)

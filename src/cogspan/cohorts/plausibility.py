@@ -15,7 +15,7 @@ UNDECLARED_CODES, IMPOSSIBLE = "undeclared_codes", "possible_values"
 _REPEATED = [int(digit * count) for digit in "789" for count in (2, 3, 4, 5, 6)]
 _JUST_BELOW = [nines - less for nines in (99, 999, 9999) for less in (1, 2, 3, 4)]
 _LARGE = [*_REPEATED, *_JUST_BELOW, 666, 99.9, 99.99, 999.9, 999.99, 888.8]
-CODES = np.sort([*_LARGE, *(-code for code in _LARGE), -66, -100, -1000])
+CODES = np.unique([*_LARGE, *(-code for code in _LARGE), -66, -100, -1000])
 """What studies commonly write for a missing value, besides -1 to -9."""
 _FEWEST = 5
 _GAP, _GAP_IN_A_TAIL = 3, 30
@@ -42,7 +42,7 @@ def judge(values: np.ndarray) -> Verdict:
     ordered = np.sort(values[np.isfinite(values)])
     starts, ends = np.searchsorted(ordered, CODES), np.searchsorted(ordered, CODES, "right")
     counts = {code: end - start for code, start, end in zip(CODES, starts, ends, strict=True) if end > start}
-    rest = ordered[~np.isin(ordered, list(counts))] if counts else ordered
+    rest = np.concatenate([ordered[start:end] for start, end in zip([0, *ends], [*starts, None], strict=True)])
     verdict = Verdict()
     if len(rest) < _FEWEST:
         return verdict
@@ -122,10 +122,8 @@ def _judge_codes(rest: np.ndarray, counts: dict[float, int], verdict: Verdict) -
         (verdict.codes if is_clear else verdict.doubtful).append(0.0)
 
 
-def without_impossible(values: pl.Series, distinct: pl.Series | None, divided_by: float, place: Place) -> pl.Series:
-    """`distinct` marks the rows that count, so that a repeated row changes nothing."""
-    typed = values if divided_by == 1 else (values * divided_by).round_sig_figs(12)
-    verdict = judge((typed if distinct is None else typed.filter(distinct)).to_numpy())
+def without_impossible(values: pl.Series, typed: pl.Series, verdict: Verdict, place: Place) -> pl.Series:
+    """`typed` has the values in the file's own unit, which is the one that was judged."""
     if (edge := verdict.second_unit) is not None:
         cause = f"column '{place.header}' holds two groups of values far apart, as if in two units"
         fix = "convert one group to the other's unit; if both are real, declare a `range` that holds them"

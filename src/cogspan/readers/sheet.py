@@ -1,5 +1,6 @@
 """A table in a file, whatever the format: its headers now, and the columns that are asked for later."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ HEAD_LINES = 50
 """How far down a header is looked for."""
 
 INVISIBLE = "\ufeff\u200b\u200e\u200f\x00"
-_DELETE_INVISIBLE = dict.fromkeys(map(ord, INVISIBLE))
+_ANY_INVISIBLE = re.compile(f"[{INVISIBLE}]")
 
 Recognise = Callable[[Sequence[str]], int]
 """How well a row fits the headers that the study file expects: 0 if not at all."""
@@ -32,7 +33,7 @@ class Sheet:
 
 
 def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).translate(_DELETE_INVISIBLE).split())
+    return " ".join(_ANY_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
 
 
 def fold(text: str) -> str:

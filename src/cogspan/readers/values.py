@@ -71,13 +71,13 @@ def _kind(cells: pl.Series, labels: pl.Series | None, source: ColumnSettings, va
         return "number"
     if source.date_format:
         return "date"
-    if not (present := cells.drop_nulls()).len():
+    if not cells.count():
         return "number"
     if labels is not None and labels.filter(cells.is_not_null()).null_count() == 0:
         return "categorical"
     if cells.dtype != pl.String:
         return "number"
-    present = without_blanks(present, _NO_NUMBER).drop_nulls()
+    present = without_blanks(cells, _NO_NUMBER).drop_nulls()
     is_number = parse_numbers(present).is_not_null()
     if is_number.all() or 2 * (is_number | present.str.contains(_CENSORED)).sum() >= len(present):
         return "number"
