@@ -98,3 +98,16 @@ def test_ages_past_any_lifespan(tmp_path):
     found = read(tmp_path, {"t.csv": "id,age\na,99\nb,999\nc,-1\nd,104\n"}, {"columns": {"age": "age"}})
     assert found.rows("age") == [(99,), (None,), (None,), (104,)]
     assert len(found.listed("not between")) == 2
+
+
+def test_an_age_of_zero_is_real_only_among_children(tmp_path):
+    adults = read(tmp_path, {"t.csv": "id,age\na,0\nb,61\nc,74\n"}, {"columns": {"age": "age"}})
+    assert adults.rows("age") == [(None,), (61,), (74,)] and adults.listed("age of 0") == [("a", "age", "0")]
+    lifespan = read(tmp_path, {"t.csv": "id,age\na,0\nb,2\nc,74\n"}, {"columns": {"age": "age"}})
+    assert lifespan.rows("age") == [(0,), (2,), (74,)]
+
+
+def test_birth_years_in_the_wrong_century_are_refused(tmp_path):
+    files = {"t.csv": "id,born,seen\na,01/02/45,2010-01-01\nb,01/02/50,2010-01-01\nc,01/02/75,2010-01-01\n"}
+    table = {"columns": {"born": {"column": "born", "date_format": "%d/%m/%y"}, "seen": "seen"}}
+    assert "are negative" in str(refusal(tmp_path, files, table, derived={"age": "years_between(born, seen)"}))

@@ -18,6 +18,8 @@ _LARGE = [*_REPEATED, *_JUST_BELOW, 666, 99.9, 99.99, 999.9, 999.99, 888.8]
 CODES = np.unique([*_LARGE, *(-code for code in _LARGE), -66, -100, -1000])
 """What studies commonly write for a missing value, besides -1 to -9."""
 _FEWEST = 5
+_YOUNGEST = 5
+"""A cohort with no one up to this age has no newborns either."""
 _GAP, _GAP_IN_A_TAIL = 3, 30
 """A laboratory value such as PSA can really be ten times the next largest. A row in another unit is further off."""
 _ROUNDING_NOISE = 1e-12
@@ -159,4 +161,11 @@ def as_age(ages: pl.Series, place: Place) -> pl.Series:
                 f"the ages in '{place.header}' are not in years: most are above {OLDEST}, as months or days would be"
             )
             place.refuse(ages, in_months, cause, "convert them, or give the column `divide_by: 12` for months")
+    is_unborn = (ages < -9) & ~ages.is_in(CODES.tolist())
+    if is_unborn.sum() > max(1, ages.count() / 10):
+        fix = "put the birth date first in years_between, and write years with four digits: `%y` reads 45 as 2045"
+        place.refuse(ages, is_unborn, f"many of the ages in '{place.header}' are negative", fix)
+    if (is_zero := ages == 0).any() and (ages > 0).any() and not ages.is_between(0, _YOUNGEST, "right").any():
+        ages = place.leave_out(ages, is_zero, "an age of 0 among much older people is a code for missing")
+        place.findings.doubt(UNDECLARED_CODES, place.variable)
     return place.leave_out(ages, is_too_old | (ages < 0), f"the age is not between 0 and {OLDEST} years")
