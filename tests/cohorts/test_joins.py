@@ -225,3 +225,11 @@ def test_a_missing_code_does_not_number_a_visit(tmp_path):
     days = {"column": "DAYS", "missing": [-4], "range": [-5, 5000]}
     found = read(tmp_path, files, {"visit": {"order_by": "Days"}, "columns": {"days": days}})
     assert found.rows("visit_id", "days") == [("1", 0), ("2", 400)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_per_person_holds_whichever_table_says_it(order, tmp_path):
+    files = {"a.csv": "id,v,age,school\np,1,60,12\n", "b.csv": "id,v,age,school\np,2,62,\n"}
+    sources = {"a.csv": {"column": "school", "per_person": True}, "b.csv": "school"}
+    tables = [{"path": path, "visit": "v", "columns": {"age": "age", "school": s}} for path, s in sources.items()]
+    assert read(tmp_path, files, *tables[::order]).rows("school") == [(12,), (12,)]

@@ -25,7 +25,7 @@ def with_every_mapped(visits: pl.DataFrame, settings: CohortSettings, findings: 
             is_text = name in ("sex", "site") or any(isinstance(t, str) for t in (source.levels or {}).values())
             dtype = _EMPTY_TYPES[source.type or ("categorical" if is_text else "number")]
             visits = visits.with_columns(pl.lit(None, dtype).alias(name))
-    if personal := {name: name for name, source in sources.items() if source.per_person}:
+    if personal := {n: n for table in settings.tables for n, source in table.columns.items() if source.per_person}:
         people, _ = collapse(visits, [PERSON], personal, findings)
         visits = visits.drop(personal).join(people.select(PERSON, *personal), PERSON, "left", maintain_order="left")
     if "sex" in sources and visits["sex"].has_nulls():
