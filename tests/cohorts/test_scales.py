@@ -103,3 +103,9 @@ def test_a_delivery_that_lacks_columns(tmp_path):
 def test_one_persons_file_is_no_delivery(tmp_path):
     files = {f"{n}.csv": {"id": n, "age": range(60, 66), "region": 1000 * 1.5**n + np.arange(6)} for n in range(10)}
     assert read(tmp_path, files, TABLE | {"visit": {"order_by": "age"}}).issues.is_empty()
+
+
+def test_deliveries_with_one_feature_are_compared(tmp_path):
+    rng = np.random.default_rng(0)
+    files = {"1.csv": delivery(rng, 0, 100), "2.csv": delivery(rng, 1000, 60, shift=2)}
+    assert "deliveries_agree" in read(tmp_path, files, TABLE | {"features": {"scan": ["region0"]}}).failed_checks

@@ -128,7 +128,8 @@ def check_shift(name: str, features: pl.DataFrame, visits: pl.DataFrame, finding
     standard = rows_of(files[0])
     for file in files[1:]:
         rows = np.concatenate([standard, rows_of(file)])
-        sizes, t, freedom = _shifts(features[rows].to_numpy(), np.arange(len(rows)) >= len(standard), visits[rows])
+        values = features[rows].to_numpy(writable=True)
+        sizes, t, freedom = _shifts(values, np.arange(len(rows)) >= len(standard), visits[rows])
         critical = stdtrit(freedom, 1 - _FALSE_ALARMS / (2 * features.width * len(files)))
         is_shifted = (np.abs(sizes) > _SMALLEST_SHIFT) & (np.abs(t) > critical)
         if is_shifted.any():
