@@ -66,7 +66,7 @@ def train_proxy(
 ) -> Trained:
     """Train on one row a person from `recipe.take`. Column k of `targets` is the index as fitted without fold k."""
     # Inputs, categories and ranges that only people without an index have teach the trees nothing.
-    has_index = np.isfinite(targets).all(axis=1)
+    has_index = np.isfinite(targets.sum(axis=1))
     inputs, targets, people = inputs.filter(has_index), targets[has_index], list(compress(people, has_index))
     varying = [name for name in known(inputs, recipe.inputs) if inputs[name].drop_nulls().n_unique() > 1]
     if not varying:
