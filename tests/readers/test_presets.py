@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from tests.cohorts.support import read
+from tests.cohorts.support import read, refusal
 
 ADNI = (
     "RID,VISCODE,EXAMDATE,EXAMDATE_bl,Years_bl,AGE,PTGENDER,SITE,DX,MMSE,RAVLT_forgetting,ABETA,Hippocampus\n"
@@ -108,3 +108,8 @@ def test_uk_biobank_in_every_header_style(id_header, tmp_path):
     assert found.visits["trails_b"].to_list() == [None, 61.5, None]
     assert found.features["grey_matter"].rows() == [("c", "1000011", "3", 23000)]
     assert "diffusion" not in found.features
+
+
+def test_a_preset_has_the_study_files_limits(tmp_path):
+    error = refusal(tmp_path, {"ours.yaml": "missing: " + "[" * 100 + "]" * 100}, {"preset": "ours.yaml"})
+    assert "ours.yaml: it is nested more than 32 levels deep" in str(error)

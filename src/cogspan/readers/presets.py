@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from cogspan.errors import suggestion
+from cogspan.study.document import read_document
 
 MAPPINGS = Path(__file__).parent / "mappings"
-_MAX_BYTES = 1 << 20
 _SECTIONS = {"columns": "column", "features": "match"}
 
 
@@ -38,12 +36,7 @@ def _load(name: str, folder: Path) -> dict[str, Any]:
     path = MAPPINGS / f"{name.lower()}.yaml" if name.lower() in preset_names() else folder / name
     if not path.is_file():
         raise ValueError(f"'{name}' is neither a preset nor a file; {suggestion(name, preset_names())}")
-    if path.stat().st_size > _MAX_BYTES:
-        raise ValueError(f"{name} is larger than 1 MB, too large for a preset; check its path")
-    try:
-        preset = YAML(typ="safe").load(path.read_bytes())
-    except (YAMLError, RecursionError) as error:
-        raise ValueError(f"{name} is not valid YAML ({' '.join(str(error).split())}); mend it there") from None
+    preset = read_document(path).data
     if not isinstance(preset, dict):
         raise ValueError(f"{name} is not a preset; write in it the keys of a table, such as `columns`")
     return preset
