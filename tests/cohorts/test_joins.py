@@ -233,3 +233,16 @@ def test_per_person_holds_whichever_table_says_it(order, tmp_path):
     sources = {"a.csv": {"column": "school", "per_person": True}, "b.csv": "school"}
     tables = [{"path": path, "visit": "v", "columns": {"age": "age", "school": s}} for path, s in sources.items()]
     assert read(tmp_path, files, *tables[::order]).rows("school") == [(12,), (12,)]
+
+
+def test_an_age_places_rows_as_its_variable_reads_it(tmp_path):
+    table = {"visit": {"order_by": "age"}, "columns": {"age": {"column": "age", "levels": {"89+": 90}}}}
+    found = read(tmp_path, {"t.csv": "id,age\na,89+\na,85\nb,89+\n"}, table)
+    assert found.rows("visit_id", "age") == [("1", 85), ("2", 90), ("1", 90)]
+    scans = {
+        "path": "scans.csv",
+        "visit": {"nearest": "months", "to": "age", "within_days": 90},
+        "columns": {"age_at_scan": {"column": "months", "divide_by": 12}},
+    }
+    found = read(tmp_path, {"scans.csv": "id,months\na,1020\n"}, table, scans)
+    assert found.rows("age_at_scan") == [(85,), (None,), (None,)]

@@ -12,10 +12,10 @@ from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, Pla
 from cogspan.readers.freesurfer import is_id_header
 from cogspan.readers.headers import PARTICIPANT, VISIT, WHEN, Slot
 from cogspan.readers.rows import Rows
-from cogspan.readers.settings import ColumnSettings, IdSettings, ValueSettings
+from cogspan.readers.settings import ColumnSettings, IdSettings
 from cogspan.readers.sheet import LINE, columns_of, fold
 from cogspan.readers.spellings import as_text, parse_numbers
-from cogspan.readers.values import read_dates, read_numbers, read_variable, without_blanks, without_codes
+from cogspan.readers.values import read_dates, read_variable, without_blanks, without_codes
 
 _SUMMARY = r"(?i)^(?:(?:grand )?totals?|mean|average|median|stdev|count|n ?= ?\d+):?$"
 _SUMMARY_OR_INITIALS = r"(?i)^(?:sum|sd|std|min|max):?$"
@@ -157,15 +157,20 @@ def _apply_where(rows: Rows, findings: Findings) -> None:
 def _read_when(rows: Rows, findings: Findings) -> None:
     """The number or date that places a row among its person's visits."""
     place, visit = place_of(rows, WHEN, findings), rows.table.visit
-    cells, date_format = without_blanks(rows.cells[WHEN.column]), visit and visit.date_format
-    # What is no value of the same column as a variable is no time here either.
-    twins = [source for source in rows.table.columns.values() if fold(source.column or "") == fold(place.header)]
-    cells = without_codes(cells, [*rows.table.missing, *(code for source in twins for code in source.missing)], place)
-    date_format = date_format or next((source.date_format for source in twins), None)
-    if date_format or any(s.type == "date" for s in twins) or 2 * parse_numbers(cells).count() < cells.count():
+    # What the study file says of the same column as a variable holds here too.
+    twins = (s for s in rows.table.columns.values() if not s.pattern and fold(s.column or "") == fold(place.header))
+    source = next(twins, ColumnSettings(column=place.header))
+    cells = without_codes(without_blanks(rows.cells[WHEN.column]), [*rows.table.missing, *source.missing], place)
+    date_format = (visit and visit.date_format) or source.date_format
+    is_text = not source.levels and 2 * parse_numbers(cells).count() < cells.count()
+    if date_format or source.type == "date" or is_text:
         when = read_dates(cells, date_format, place)
     else:
-        when = read_numbers(cells, [ValueSettings(), *twins], place)
+        # Tables with `order_by` join by the number as it is written. A scan is compared with years.
+        divide_by = source.divide_by if visit and visit.nearest else 1
+        levels = {code: to for code, to in (source.levels or {}).items() if not isinstance(to, str)}
+        as_number = source.model_copy(update={"type": "number", "divide_by": divide_by, "levels": levels})
+        when = read_variable(cells, None, as_number, [], place)
     findings.list_rows(place.rows.filter(when.is_null()), "the row cannot be placed among the visits", place.variable)
     rows.cells = rows.cells.with_columns(when.alias(WHEN.column))
     _keep(rows, when.is_not_null())
