@@ -63,7 +63,10 @@ def evaluate(rows: pl.DataFrame, expression: str) -> pl.Series:
     for node in reversed(list(_nodes(tree))):
         name = node.get("function_name", "").lower()
         if node["class"] == "COLUMN_REF":
-            stand_in(node, rows[resolve(_name(node), rows.columns)])
+            values = rows[resolve(_name(node), rows.columns)]
+            # A blank column is read as numbers, but may be compared with the text that it will come to hold.
+            is_blank = values.dtype == pl.Float64 and not values.count()
+            stand_in(node, pl.Series([None] * rows.height, dtype=pl.Null) if is_blank else values)
         elif name in _MACROS:
             node.update(function_name=f"our_{name}", qualified_name={"path": [f"our_{name}"]})
         elif name and name not in _SQL_FUNCTIONS:
@@ -93,7 +96,8 @@ def _call(name: str, arguments: list[pl.Series]) -> pl.Series:
     parameters = signature(formula).parameters
     count = sum(parameter.default is Parameter.empty for parameter in parameters.values())
     measures, options = arguments[:count], arguments[count:]
-    if not count <= len(arguments) <= len(parameters) or not all(m.dtype.is_numeric() for m in measures):
+    are_numbers = all(measure.dtype.is_numeric() or measure.dtype == pl.Null for measure in measures)
+    if not count <= len(arguments) <= len(parameters) or not are_numbers:
         raise ValueError(f"{name} was not given the numbers that it takes; write {name}({', '.join(parameters)})")
     if any(option.n_unique() > 1 for option in options):
         raise ValueError(f"the last argument of {name} differs between visits; give it a constant")

@@ -69,3 +69,17 @@ def test_a_failure_quotes_no_value(expression):
 def test_settings_that_cannot_be_meant(table, cohort, words):
     with pytest.raises(ValidationError, match=words):
         CohortSettings(tables=[{"path": "t.csv", **table}], **cohort)
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("coalesce(blank, 'CN') = 'CN'", True),
+        ("coalesce(blank, 0.5) + 1", 1.5),
+        *((text, None) for text in ("blank", "blank = 'CN'", "blank - blank", "ln(blank)", "bmi(blank, blank)")),
+        *((text, None) for text in ("round(-blank / 2)", "years_between(blank, blank)", "list_avg([blank, blank])")),
+    ],
+)
+def test_a_blank_column_fits_any_type(expression, value):
+    result = evaluate(pl.DataFrame({"blank": [None]}, {"blank": pl.Float64}), expression)
+    assert result.to_list() == [value] and result.dtype == (pl.Boolean if "=" in expression else pl.Float64)
