@@ -1,6 +1,6 @@
 """Dagster's SQLite event log with its connections kept open.
 
-Dagster's own class builds an engine for every statement, some 1,300 a run, which is most of the time of a small refresh.
+Dagster's own class builds an engine for every statement, some 1,300 a run, which is most of a small refresh's time.
 The files are the same, so the UI reads them with that class.
 """
 

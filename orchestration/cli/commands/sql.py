@@ -58,5 +58,5 @@ def _show(rows: "duckdb.DuckDBPyRelation", output: Format) -> None:
         for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1)
     ]
     frame = rows.project(", ".join(columns)).pl()
-    frame = frame.cast({c.name: float if c.dtype.scale else int for c in frame if isinstance(c.dtype, pl.Decimal)})  # type: ignore[misc]
+    frame = frame.cast({c.name: float if c.dtype.scale else int for c in frame if isinstance(c.dtype, pl.Decimal)})
     print(frame.write_json() if output is Format.json else as_spreadsheet_text(frame).write_csv().removesuffix("\n"))
