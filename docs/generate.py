@@ -37,7 +37,8 @@ the tables' DuckDB comments. A missing or undefined value is NULL, never NaN.
 | `warnings` | What failed, is stale or did not pass a check. |
 | `left_out` | The counts of `data_issues` by cohort, step and reason. |
 | `features_NAME` | One feature set: the visit key and a column per feature. |
-| `voxel_matrix` | One row per non-zero voxel of each map in use, with its MNI coordinates. |
+| `voxel_index` | The voxels of each image set, with their MNI coordinates. |
+| `voxel_values` | One row per non-zero voxel of each map in use. |
 
 The last two read Parquet files in the results folder. Everything else works in a copy of the warehouse file alone.
 """

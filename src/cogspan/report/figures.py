@@ -18,6 +18,8 @@ from cogspan.fingerprint import fingerprint
 from cogspan.report.plot import Plot
 from cogspan.report.plots import agers, ages, lifestyle, reserve, statistics
 from cogspan.store.folder import Results
+from cogspan.store.objects import Objects
+from cogspan.store.snapshots import find_snapshot
 from cogspan.store.source import method_fingerprint
 
 SUBJECTS = (ages, statistics, lifestyle, reserve, agers)
@@ -47,10 +49,10 @@ class Figure:
     caption: str
     asset: str | None
     file: Path
-    rows: dict[str, pl.DataFrame]
+    arguments: dict[str, pl.DataFrame | bytes]
 
     def key(self) -> str:
-        return fingerprint([method_fingerprint(self.subject), _STYLE, self.kind, self.rows])
+        return fingerprint([method_fingerprint(self.subject), _STYLE, self.kind, self.arguments])
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Drawn:
     faults: list[str]
 
 
-def find_figures(warehouse: duckdb.DuckDBPyConnection, folder: Path) -> Iterator[Figure]:
+def find_figures(warehouse: duckdb.DuckDBPyConnection, results: Results) -> Iterator[Figure]:
+    published = find_snapshot(results).files
+
     def ask(query: str, fields: dict[str, object]) -> pl.DataFrame:
         used = {field: value for field, value in fields.items() if f"${field}" in query}
         return warehouse.sql(f"FROM ({query}) ORDER BY ALL", params=used).pl()
@@ -72,7 +76,13 @@ def find_figures(warehouse: duckdb.DuckDBPyConnection, folder: Path) -> Iterator
             stems: set[str] = set()
             for fields in ask(plot.each, {}).iter_rows(named=True):
                 rows = {argument: ask(query, fields) for argument, query in plot.queries.items()}
-                if any(frame.is_empty() for frame in rows.values()):
+                files = {
+                    argument: Objects(results).path(stored).read_bytes()
+                    for argument, file in plot.files.items()
+                    for path, stored in published.items()
+                    if path.startswith(f"{fields['name']}/") and path.endswith(f"/{file}")
+                }
+                if any(frame.is_empty() for frame in rows.values()) or len(files) < len(plot.files):
                     continue
                 words = dict.fromkeys(value for value in (*fields.values(), kind) if isinstance(value, str))
                 stem = re.sub(r"[^\w-]+", "_", "-".join(words))[-100:]
@@ -80,11 +90,20 @@ def find_figures(warehouse: duckdb.DuckDBPyConnection, folder: Path) -> Iterator
                     stem += "_"
                 stems.add(stem.casefold())
                 name, cohort, caption = fields["name"], fields.get("cohort"), plot.caption.format(**fields)
-                yield Figure(subject.__name__, kind, name, cohort, caption, plot.asset, folder / f"{stem}.svg", rows)
+                yield Figure(
+                    subject.__name__,
+                    kind,
+                    name,
+                    cohort,
+                    caption,
+                    plot.asset,
+                    results.figures / f"{stem}.svg",
+                    {**rows, **files},
+                )
 
 
 def draw_figures(warehouse: duckdb.DuckDBPyConnection, results: Results, compute: Compute) -> Drawn:
-    figures, index = list(find_figures(warehouse, results.figures)), results.cache / "figures.json"
+    figures, index = list(find_figures(warehouse, results)), results.cache / "figures.json"
     before = json.loads(index.read_bytes()) if index.exists() else {}
     keys = {figure.file.name: figure.key() for figure in figures}
     results.keep_only(results.figures, [figure.file for figure in figures])
@@ -114,7 +133,7 @@ def _render(_: None, figure: Figure) -> dict[str, bytes] | str:
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's own fonts draw the text.
             canvas = Canvas(layout="constrained")
-            getattr(import_module(figure.subject), figure.kind).draw(canvas.add_subplot(), **figure.rows)
+            getattr(import_module(figure.subject), figure.kind).draw(canvas.add_subplot(), **figure.arguments)
             saved = {format: io.BytesIO() for format in ("svg", *["png"] * bool(figure.asset))}
             for format, buffer in saved.items():
                 canvas.savefig(

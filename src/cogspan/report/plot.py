@@ -29,12 +29,16 @@ class Plot:
     """A query with one row per figure: `name`, optionally `cohort`, and whatever else `queries` take as `$field`."""
     queries: dict[str, str]
     """The rows that `draw` gets, by argument."""
+    files: dict[str, str]
+    """The files of the model or analysis whose bytes `draw` gets, by argument."""
     asset: str | None
     """The Dagster asset that also shows it. Only for figures without a mark per person."""
 
 
-def plot(caption: str, each: str, *, asset: str | None = None, **queries: str) -> Callable[[Callable[..., None]], Plot]:
-    return lambda draw: Plot(draw, caption, each, queries, asset)
+def plot(
+    caption: str, each: str, *, asset: str | None = None, files: dict[str, str] | None = None, **queries: str
+) -> Callable[[Callable[..., None]], Plot]:
+    return lambda draw: Plot(draw, caption, each, queries, files or {}, asset)
 
 
 def short(label: object, width: int = 28) -> str:

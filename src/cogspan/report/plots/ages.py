@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import gzip
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -110,38 +111,29 @@ def null(axes: Axes, draws: pl.DataFrame, observed: pl.DataFrame) -> None:
 
 
 @plot(
-    "Voxel weights on axial slices, left on the left. The grey oval only suggests the head's extent.",
+    "Voxel weights on axial slices of the training people's mean grey matter, left on the left.",
     "SELECT DISTINCT model AS name FROM voxel_weights",
     asset="age_models",
-    rows="""SELECT x, y, z, standardised_weight, voxel_size
-        FROM voxel_weights JOIN voxel_models USING (model) WHERE model = $name""",
+    files={"weights": "standardised_weights.nii.gz", "anatomy": "mean_grey_matter.nii.gz"},
 )
-def weight_map(axes: Axes, rows: pl.DataFrame) -> None:
-    size, places, weights = (
-        rows["voxel_size"][0],
-        rows.select("x", "y", "z").to_numpy(),
-        rows["standardised_weight"].to_numpy(),
-    )
-    corner = np.minimum(places.min(axis=0), (-76, -110, 0))
-    x, y, z = np.rint((places - corner) / size).astype(int).T
-    width, height = max(x.max(), round(152 / size)) + 2, max(y.max(), round(186 / size)) + 2 + round(24 / size)
-    # The heaviest slice of each sixth of the brain, so that the six neither cluster nor miss the weights.
-    mass = np.bincount(z, np.abs(weights))
-    slices = [part[mass[part].argmax()] for part in np.array_split(np.unique(z), 6) if len(part)]
-    mosaic = np.full((2 * height, 3 * width), np.nan)
-    for position, level in enumerate(slices):
-        left, bottom = position % 3 * width, (1 - position // 3) * height
-        mosaic[bottom + y[z == level], left + x[z == level]] = weights[z == level]
-        axes.text(left + width / 2, bottom + height - 1, f"z = {places[z == level][0, 2]:g} mm", ha="center", va="top")
-        angles, reach = np.linspace(0, 2 * np.pi, 80), np.sqrt(max(0.1, 1 - ((places[z == level][0, 2] - 8) / 78) ** 2))
-        outline = (
-            np.array([72 * np.cos(angles), 88 * np.sin(angles)]) * reach + np.array([[0], [-18]]) - corner[:2, None]
-        )
-        axes.fill(left + outline[0] / size, bottom + outline[1] / size, color="#DDDDDD", zorder=-1)
-    limit = np.quantile(np.abs(weights), 0.995)
-    image = axes.imshow(mosaic, origin="lower", cmap="coolwarm", vmin=-limit, vmax=limit, interpolation="nearest")
-    axes.figure.colorbar(
-        image, location="bottom", shrink=0.7, aspect=30, extend="both", label="Weight (years per SD of grey matter)"
-    )
-    axes.figure.set_figheight(4.3)  # type: ignore[union-attr]
+def weight_map(axes: Axes, weights: bytes, anatomy: bytes) -> None:
+    from nibabel import Nifti1Image
+
+    image, background = (Nifti1Image.from_bytes(gzip.decompress(file)) for file in (weights, anatomy))
+    values, grey_matter = image.get_fdata(), background.get_fdata()
+    # The heaviest slice of each sixth of the model, so that the six neither cluster nor miss the weights.
+    mass = np.abs(values).sum(axis=(0, 1))
+    levels = [part[mass[part].argmax()] for part in np.array_split(np.flatnonzero(mass), 6) if len(part)]
+    limit = np.quantile(np.abs(values[values != 0]), 0.995)
+    for position, level in enumerate(levels):
+        left, bottom = position % 3, -1.3 * (position // 3)
+        place: dict[str, Any] = {"origin": "lower", "extent": (left, left + 1, bottom, bottom + 1.2)}
+        axes.imshow(grey_matter[:, :, level].T, cmap="Greys", vmin=0, vmax=2.5 * grey_matter.max(), **place)
+        shown = np.ma.masked_inside(values[:, :, level].T, -0.05 * limit, 0.05 * limit)
+        colours = axes.imshow(shown, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest", **place)
+        axes.text(left + 0.5, bottom + 1.16, f"z = {image.affine[2] @ (0, 0, level, 1):g} mm", ha="center")
+    label = "Weight (years per SD of grey matter)"
+    axes.figure.colorbar(colours, location="bottom", shrink=0.7, aspect=30, extend="both", label=label)
+    axes.figure.set_figheight(4.5)  # type: ignore[union-attr]
+    axes.set(xlim=(0, 3), ylim=(-1.3, 1.3))
     axes.set_axis_off()
