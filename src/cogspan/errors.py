@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+_NAMES_SHOWN = 8
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -53,3 +55,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if not names:
         return "remove it, or define it first"
     return f"use one of {', '.join(names[:12])}{', …' if len(names) > 12 else ''}"
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(f"'{name}'" for name in names[:_NAMES_SHOWN]) + more

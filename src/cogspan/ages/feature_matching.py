@@ -7,16 +7,12 @@ import polars as pl
 from cogspan.ages.settings import ModelSettings
 from cogspan.ages.training_rows import observed_features
 from cogspan.ages.units import SMALL_SITE, Columns, rows_by_site
-from cogspan.errors import Skipped
+from cogspan.errors import Skipped, some_of
 from cogspan.outcome import Outcome
 from cogspan.sample import Sample
 from cogspan.tables.core import DATA_ISSUES
 
 _MIN_VALUES = 10
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
 
 
 def common_features(training: Sample) -> Columns:
@@ -43,7 +39,7 @@ def check_training_features(training: Sample, columns: Columns, outcome: Outcome
     dropped = [name for key, frame in training.features.items() for name in sorted({*frame.columns} - {*columns[key]})]
     reason = f"not in the model: a training cohort lacks it, or fewer than {_MIN_VALUES} training people have it"
     outcome.add(DATA_ISSUES, [{"variable": name, "reason": reason} for name in dropped])
-    detail = f"{_some(dropped)}: {reason}." if dropped else "Every feature is in the model."
+    detail = f"{some_of(dropped)}: {reason}." if dropped else "Every feature is in the model."
     outcome.check("training_features", not dropped, detail)
 
 
@@ -64,7 +60,7 @@ def match_features(sample: Sample, columns: Columns, settings: ModelSettings, ou
         absent += [column for column in names if not found[column]]
     total = sum(map(len, columns.values()))
     if absent:
-        lack = f"the cohort lacks {len(absent)} of the model's {total} features ({_some(absent)})"
+        lack = f"the cohort lacks {len(absent)} of the model's {total} features ({some_of(absent)})"
         if (total - len(absent)) / total < settings.min_matched:
             raise Skipped(f"{lack}; map them under these names, train on the shared ones, or lower `min_matched`")
         reason = "a feature of the model that the cohort lacks: scored as missing"
@@ -87,6 +83,6 @@ def _check_site_features(matched: Sample, outcome: Outcome) -> None:
         # Only a column with that many gaps can be empty here.
         lacking = [c.name for c in partial if c.null_count() >= len(rows) and not c.gather(at_site).count()]
         if lacking and len(rows) >= SMALL_SITE:
-            found.append(f"{site} lacks {_some(lacking)}")
+            found.append(f"{site} lacks {some_of(lacking)}")
     detail = f"They were scored as missing, which can shift a site's gaps: {'; '.join(found)}."
     outcome.check("site_features", not found, detail if found else "No site lacks a feature that another has.")

@@ -9,8 +9,8 @@ import polars as pl
 
 from cogspan.cohorts import scales
 from cogspan.cohorts.plausibility import CODES
-from cogspan.errors import Problem
-from cogspan.readers.findings import FILE, KEYS, PERSON, Findings, some_of
+from cogspan.errors import Problem, some_of
+from cogspan.readers.findings import FILE, KEYS, PERSON, Findings
 from cogspan.readers.headers import Slot
 from cogspan.readers.rows import Rows
 from cogspan.readers.sheet import columns_of

@@ -11,9 +11,9 @@ from cogspan.cohorts.measures import AGES, read_values
 from cogspan.cohorts.plausibility import IMPOSSIBLE, UNDECLARED_CODES
 from cogspan.cohorts.scans import YEARS_TO_SCAN, match_scans
 from cogspan.cohorts.settings import ORDERING_VALUE, STUDY_FILE, CohortSettings
-from cogspan.errors import InputError, Problem
+from cogspan.errors import InputError, Problem, some_of
 from cogspan.outcome import Origin, Outcome
-from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings, some_of
+from cogspan.readers.findings import FILE, KEYS, OCCASION, PERSON, Findings
 from cogspan.readers.headers import PARTICIPANT, VISIT, Slot
 from cogspan.readers.paths import find_files, owners
 from cogspan.readers.rows import Rows, load_rows

@@ -12,7 +12,6 @@ FILE, PERSON, OCCASION = "its file", "participant key", "visit key"
 """A row's file, and its ids in the form in which they are compared."""
 KEYS = [PERSON, OCCASION]
 _ISSUE = pl.Schema(dict.fromkeys([*KEYS, FILE, "variable", "reason", "value"], pl.String()))
-_NAMES_SHOWN = 8
 
 
 @dataclass
@@ -44,11 +43,6 @@ class Findings:
     def stop_at_problems(self) -> None:
         if self.problems:
             raise InputError(*dict.fromkeys(self.problems))
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(f"'{name}'" for name in names[:_NAMES_SHOWN]) + more
 
 
 @dataclass(frozen=True)

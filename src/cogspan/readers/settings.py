@@ -99,6 +99,8 @@ class ColumnSettings(ValueSettings):
     def _one_source(self) -> Self:
         if (self.column is None) == (self.value is None):
             raise ValueError("a variable has one source; give either `column` or `value`")
+        if self.levels and self.divide_by != 1:
+            raise ValueError("`levels` already says what each code is worth; remove `divide_by`")
         return self
 
 
