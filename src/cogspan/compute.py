@@ -5,10 +5,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -47,16 +47,21 @@ class Checkpoints(Protocol):
     def save(self, batch: str, index: int, result: Any) -> None: ...
 
 
-def _on_one_thread(function: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
-    """Run a piece in another process, whose numerical libraries would each take every core."""
-    _limit_threads(len(sys.modules))
-    return function(shared, item)
+def one_thread() -> Any:
+    """Limits the numerical libraries to one thread, until its `with` block ends. Their last digits depend on it."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
-@cache
-def _limit_threads(modules_loaded: int) -> None:
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     """Finding the libraries takes milliseconds, so it is repeated only after an import."""
-    threadpool_limits(1)
+    return ThreadpoolController()
+
+
+def _on_one_thread(function: Callable[[Shared, Item], Result], shared: Shared, item: Item) -> Result:
+    """Run a piece in another process. The limit is left on, since other pieces may be running there."""
+    one_thread()
+    return function(shared, item)
 
 
 @dataclass(frozen=True)
@@ -108,12 +113,13 @@ class Compute:
         if self.client is not None and items:
             yield from self._on_cluster(function, shared, items)
         elif self.workers == 1 or len(items) <= 1:
-            yield from (function(shared, item) for item in items)
+            with one_thread():
+                yield from (function(shared, item) for item in items)
         else:
             from joblib import Parallel, delayed
 
             parallel = Parallel(self.workers, backend="loky" if holds_gil else "threading", return_as="generator")
-            with threadpool_limits(1):
+            with one_thread():
                 if holds_gil:
                     yield from parallel(delayed(_on_one_thread)(function, shared, item) for item in items)
                 else:

@@ -201,4 +201,4 @@ def test_a_site_that_never_measures_a_feature_is_flagged(trained):
     for site, is_passed in ((["a"] * 10 + ["b"] * 30, False), (["a", "b"] * 20, True)):
         found = check(score(trained, cohort(40, 1, "away", change=blank, site=site), settings()), "site_features")
         assert found[0] == is_passed
-        assert is_passed or f"site a of away lacks {NAMES[0]}, {NAMES[1]}" in found[1]
+        assert is_passed or f"site a of away lacks '{NAMES[0]}', '{NAMES[1]}'" in found[1]

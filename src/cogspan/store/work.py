@@ -8,9 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from cogspan.compute import SERIAL, Compute
+from cogspan.compute import SERIAL, Compute, one_thread
 from cogspan.errors import InputError, Problem, Skipped
 from cogspan.fingerprint import fingerprint
 from cogspan.outcome import Outcome
@@ -94,7 +92,7 @@ class Work:
         )
         report(title, 0, 1)
         try:
-            with threadpool_limits(1):
+            with one_thread():
                 outcome = method.call(_arguments(inputs), compute)
         finally:
             report(title, 1, 1)
