@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from cogspan.compute import Compute
 from cogspan.errors import InputError
 from cogspan.fingerprint import fingerprint
 from cogspan.outcome import Outcome
@@ -124,3 +126,13 @@ def test_a_file_that_changes_while_it_is_read_is_not_accepted(tmp_path):
     (file := tmp_path / "growing.csv").write_text("some")
     with pytest.raises(InputError, match="changed while"):
         Work(Results(tmp_path)).run(Method(__name__, "append_while_reading", version=1), {"file": file}, "visits", "a")
+
+
+def _most_threads(shared, item):
+    return max(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_each_piece_gets_one_thread_whatever_the_caller_allows(workers):
+    with threadpool_limits(2):
+        assert set(Compute(workers).map(_most_threads, None, range(4), "Threads")) == {1}
