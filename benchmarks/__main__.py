@@ -20,7 +20,7 @@ _ONE_PART = "--in-this-process"
 def all_parts() -> list[str]:
     peers = [f"{subject}.peers" for subject in SUBJECTS if hasattr(import_module(f"benchmarks.{subject}"), "peers")]
     sized = [*(f"{subject}.scaling" for subject in SUBJECTS), "voxels.end_to_end"]
-    return [*peers, *(f"{p}:{scale:g}" for p in sized for scale in SCALES), "pipeline.biobank"]
+    return [*peers, *(f"{p}:{scale:g}" for p in sized for scale in SCALES), "pipeline.refreshes", "pipeline.biobank"]
 
 
 def _line(row: Row) -> str:

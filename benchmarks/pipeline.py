@@ -12,6 +12,7 @@ import polars as pl
 
 from benchmarks.measure import Row, timed
 from cogspan.compute import Compute, local_cores
+from cogspan.demo.cohorts import community
 from cogspan.demo.study import write_demo
 from cogspan.fingerprint import fingerprint
 from cogspan.store.folder import Results
@@ -20,12 +21,13 @@ from cogspan.study.load import load_study
 
 PEOPLE = {"lifespan": 1359, "community": 537, "clinic": 1665, "registry": 1640, "biobank": 5797}
 MAPS = {"lifespan": 1359, "clinic": 1042}
+_REGIONS = 150
 
 
 def _study(folder: Path, scale: float) -> Path:
     """The demo at a multiple of the papers' numbers of people, with another seed and 300 features a set."""
     people, maps = ({name: round(count * scale) for name, count in sizes.items()} for sizes in (PEOPLE, MAPS))
-    return write_demo(folder / "study", seed=2027, people=people, maps=maps, regions=150, voxel_size=4)
+    return write_demo(folder / "study", seed=2027, people=people, maps=maps, regions=_REGIONS, voxel_size=4)
 
 
 def _cogspan(*arguments: object) -> str:
@@ -76,12 +78,26 @@ def scaling(scale: float) -> Iterator[Row]:
             first = timed(lambda: interface(study, results))  # noqa: B023
             answers.add(fingerprint(_query(results, "FROM visit_scores ORDER BY ALL")))
             assert len(answers) == 1 and _query(results, "FROM analysis_status WHERE status = 'failed'").is_empty()
-            stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in first.answer.items() if seconds > 0.5)
-            yield Row(f"First run, {name}", size, first.seconds, f"same scores; seconds by stage: {stages}")
+            yield Row(f"First run, {name}", size, first.seconds, f"same scores; {_by_stage(first.answer)}")
         yield from _refreshes(study, results, first.seconds, size)
         for command in (["--help"], ["sql", "FROM visit_scores"], ["history", study, 1], ["export", "--to", scratch]):
             options = [] if command == ["--help"] else ["--results", results]
             yield Row(f"cogspan {command[0]}", size, timed(lambda: _cogspan(*command, *options)).seconds, "exit 0")  # noqa: B023
+
+
+def refreshes() -> Iterator[Row]:
+    """At the papers' sizes and the default effort, through the command line."""
+    size = f"{sum(PEOPLE.values()):,} people"
+    with TemporaryDirectory() as scratch:
+        study, results = _study(Path(scratch), 1), Path(scratch) / "results"
+        (study / "study.yaml").write_text((study / "study.yaml").read_text().replace("effort: quick", ""))
+        first = timed(lambda: _command_line(study, results))
+        yield Row("First run, default effort", size, first.seconds, _by_stage(first.answer))
+        yield from _refreshes(study, results, first.seconds, size)
+
+
+def _by_stage(seconds: dict[str, float]) -> str:
+    return "seconds by stage: " + ", ".join(f"{stage} {spent:.1f}" for stage, spent in seconds.items() if spent > 0.5)
 
 
 def _refreshes(study: Path, results: Path, first_seconds: float, size: str) -> Iterator[Row]:
@@ -91,11 +107,18 @@ def _refreshes(study: Path, results: Path, first_seconds: float, size: str) -> I
 
     count = "SELECT count(brain_age) FROM visit_scores"
     before = _query(results, count).item()
-    newcomers = pl.read_csv(study / "community" / "wave5.csv").tail(11).head(10).with_columns("new" + pl.col("id"))
+    others = community(np.random.default_rng(1), 40, _REGIONS).filter(wave=5).head(10)
+    newcomers = others.drop("^true_.*$").with_columns(id="new" + pl.col("id"))
     newcomers.write_csv(study / "community" / "wave5-late.csv")
     more = timed(lambda: _cogspan("run", study, "--results", results))
-    assert _query(results, count).item() == before + 10 and "age_models" not in more.answer
-    yield Row("Run with ten new visits", size, more.seconds, f"{more.seconds / first_seconds:.1%} of the first run")
+    assert _query(results, count).item() == before + 10
+    assert "age_models of" not in more.answer, more.answer
+    yield Row(
+        "Run with ten new visits",
+        size,
+        more.seconds,
+        f"{more.seconds / first_seconds:.1%} of the first run; {_by_stage(_step_seconds(results))}",
+    )
 
 
 def biobank() -> Iterator[Row]:
