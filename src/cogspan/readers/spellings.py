@@ -109,6 +109,8 @@ def parse_numbers(cells: pl.Series) -> pl.Series:
     if numbers.null_count() == cells.null_count():
         return numbers
     unread = (numbers.is_null() & (cells != "")).arg_true()
+    if unread.is_empty():  # Only blanks. In a wide table, the patterns below would be compiled for every column.
+        return numbers
     tidied = cells.gather(unread).str.normalize("NFKC").str.strip_chars().str.strip_chars(INVISIBLE)
     tidied = tidied.str.replace("−", "-", literal=True).str.to_lowercase().replace({"true": "1", "false": "0"})
     is_grouped = tidied.str.contains(r"^[-+]?\d{1,3}(?:[\s'’]\d{3})+(?:\.\d+)?$")

@@ -119,8 +119,7 @@ def read_numbers(cells: pl.Series, sources: list[ValueSettings], place: Place) -
 def _with_text(cells: pl.Series, numbers: pl.Series, censored: str | None, place: Place) -> pl.Series:
     """Deal with the cells of a column of numbers that are not numbers."""
     unread = (numbers.is_null() & (cells != "")).arg_true()
-    found = without_blanks(cells.gather(unread))
-    if found.null_count() == len(found):
+    if unread.is_empty() or not (found := without_blanks(cells.gather(unread))).count():
         return numbers
     texts = pl.repeat(None, len(cells), dtype=pl.String, eager=True).scatter(unread, found)
     is_placeholder = texts.str.to_lowercase().is_in(_NO_NUMBER)
