@@ -53,6 +53,18 @@ class Sample:
         """The rows where a condition on `visits` is true. NULL is false."""
         return self.take(self.visits.with_columns(_keep=condition)["_keep"].fill_null(False))
 
+    def shares_a_source(self, name: str, others: Iterable[str]) -> bool:
+        """Whether it is built from one of the others, went into one, or has a measurement, and so its error, in common.
+
+        Age and sex do not count. Letter case does not either, since `name` may be a feature's header.
+        """
+
+        def sources(names: Iterable[str]) -> set[str]:
+            found = {source for own in names for source in (own, *self.origins.get(own, Origin()).built_from)}
+            return {source.casefold() for source in found} - set(BASE_COLUMNS)
+
+        return bool(sources([name]) & sources(others))
+
     def first_visits(self) -> Self:
         """Each person's earliest row."""
         return self.where(pl.col("person").is_first_distinct())

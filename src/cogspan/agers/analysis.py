@@ -10,7 +10,7 @@ from cogspan.agers.equation import CLASSES, VISITS, Equation, Indices
 from cogspan.agers.evaluation import EVERYONE, MAIN, Part, Task, fit_part
 from cogspan.agers.explanation import add_explanation
 from cogspan.agers.first_visit import RULES, Rules, add_accuracy, add_nodes
-from cogspan.agers.inputs import Inputs, covariate_rows, gather_inputs, shares_a_source
+from cogspan.agers.inputs import Inputs, covariate_rows, gather_inputs
 from cogspan.agers.people import People, gather_people
 from cogspan.agers.prediction_tables import add_performance, add_selection
 from cogspan.agers.scores import add_equation, check_agreement, check_fitted, check_suitability, score_people
@@ -176,7 +176,7 @@ def _describe(
     roles = {"defining": list(settings.tests), "independent": list[str](), "covariate": list[str]()}
     for role, names in (("independent", settings.compare), ("covariate", settings.covariates)):
         for name in names:
-            role_here = "defining" if shares_a_source(name, sample, settings) else role
+            role_here = "defining" if sample.shares_a_source(name, settings.tests) else role
             roles[role_here] += [name] * (name not in roles[role_here])
     groups = [
         Variables.of(role, visit, rows, roles[role])

@@ -10,8 +10,8 @@ from cogspan.agers.equation import Array, Mask
 from cogspan.agers.people import People, visit_of
 from cogspan.agers.settings import AgersSettings
 from cogspan.design import Design
-from cogspan.outcome import Origin, Outcome
-from cogspan.sample import BASE_COLUMNS, Sample
+from cogspan.outcome import Outcome
+from cogspan.sample import Sample
 
 _COPY_CORRELATION = 0.99
 
@@ -64,10 +64,10 @@ def gather_inputs(people: People, sample: Sample, settings: AgersSettings, outco
 
     X = np.hstack(blocks)
     _check_present(outcome, rows, scans, sample, settings)
-    shared = [shares_a_source(name, sample, settings) for name, _ in design.terms]
+    shared = [sample.shares_a_source(name, settings.tests) for name, _ in design.terms]
     for key in settings.features:
-        is_shared = shares_a_source(key, sample, settings)
-        shared += [is_shared or shares_a_source(name, sample, settings) for name in sample.features[key].columns]
+        is_shared = sample.shares_a_source(key, settings.tests)
+        shared += [is_shared or sample.shares_a_source(name, settings.tests) for name in sample.features[key].columns]
     is_circular = _restates_a_test(X, people.tests) | np.array(shared, dtype=bool)
     circular = [name for name, is_dropped in zip(names, is_circular, strict=True) if is_dropped]
     if names:
@@ -105,16 +105,6 @@ def _check_present(
     if settings.covariates or settings.features:
         detail = f"Left out of every prediction, as nobody has a value at the visit used: {', '.join(absent)}."
         outcome.check("inputs_are_present", not absent, detail if absent else "Every input has values at its visit.")
-
-
-def shares_a_source(name: str, sample: Sample, settings: AgersSettings) -> bool:
-    """Whether it is built from a test, went into one, or shares a measurement with one. Age and sex do not count."""
-
-    def sources(*names: str) -> set[str]:
-        found = {source for own in names for source in (own, *sample.origins.get(own, Origin()).built_from)}
-        return {source.casefold() for source in found} - set(BASE_COLUMNS)
-
-    return bool(sources(name) & sources(*settings.tests))
 
 
 def _restates_a_test(X: Array, tests: Array) -> Mask:

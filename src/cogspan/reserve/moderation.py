@@ -12,13 +12,13 @@ from cogspan.compute import SERIAL, Compute
 from cogspan.design import Design
 from cogspan.errors import Skipped
 from cogspan.mixed.fit import Array, MixedFit
-from cogspan.outcome import Origin, Outcome
+from cogspan.outcome import Outcome
 from cogspan.reserve.follow_up import BRAIN, BRAIN_CHANGE, OUTCOME, TIME, follow_up, leave_out
 from cogspan.reserve.moderation_models import NestedFits, Predictors, fit_nested, likelihood_ratio
 from cogspan.reserve.recipe import known
 from cogspan.reserve.settings import ModerationSettings
 from cogspan.reserve.tables import MODERATION_COEFFICIENTS, MODERATION_TESTS, MODERATION_TRAJECTORIES
-from cogspan.sample import BASE_COLUMNS, Sample, has_all
+from cogspan.sample import Sample, has_all
 from cogspan.statistics.regression import Z_95
 
 FEWEST_PEOPLE = 20
@@ -43,12 +43,7 @@ def run(sample: Sample, settings: ModerationSettings, compute: Compute = SERIAL)
 
 
 def _rests_on_outcome(moderator: str, sample: Sample, settings: ModerationSettings) -> bool:
-    """Whether the two share a measurement, and so its error. Age and sex have none to share."""
-
-    def sources(name: str) -> set[str]:
-        return {name, *sample.origins.get(name, Origin()).built_from} - set(BASE_COLUMNS)
-
-    return moderator in settings.built_from_outcome or bool(sources(moderator) & sources(settings.outcome))
+    return moderator in settings.built_from_outcome or sample.shares_a_source(moderator, [settings.outcome])
 
 
 @dataclass(frozen=True)
