@@ -40,7 +40,8 @@ the tables' DuckDB comments. A missing or undefined value is NULL, never NaN.
 | `voxel_index` | The voxels of each image set, with their MNI coordinates. |
 | `voxel_values` | One row per non-zero voxel of each map in use. |
 
-The last two read Parquet files in the results folder. Everything else works in a copy of the warehouse file alone.
+`features_NAME` and `voxel_values` read Parquet files in the results folder. Everything else works in a copy of the
+warehouse file alone.
 """
 
 _COOKBOOK = """\
